@@ -1,0 +1,393 @@
+"""What a model remembers of its training columns, and the conversion of input to match."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from leanforest._columns import Column, has_category_dtype, measure, read_coded, read_measured
+from leanforest._frames import Table, check_sparse, feature_names, list_names, open_table
+from leanforest._levels import (
+    Coder,
+    ColumnError,
+    ColumnTypeError,
+    Kind,
+    Level,
+    describe,
+    kinds_among,
+    learn_levels,
+    level_to_json,
+    levels_from_json,
+)
+from leanforest._limits import MAX_COLUMNS, MAX_ROWS
+from leanforest._matrix import (
+    Dense,
+    Matrix,
+    core_array,
+    dense_matrix,
+    sparse_matrix,
+    spread_columns,
+)
+
+_EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The training columns. `kinds` lists only those that are not numbers, by position."""
+
+    n_features: int
+    names: tuple[str, ...] | None = None
+    kinds: Mapping[int, Kind] = field(default_factory=dict, hash=False)
+    levels: Mapping[int, tuple[Level, ...]] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        for name in ("kinds", "levels"):
+            ordered = dict(sorted(getattr(self, name).items()))
+            object.__setattr__(self, name, MappingProxyType(ordered))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, (self.n_features, self.names, dict(self.kinds), dict(self.levels))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names or ())}
+
+    @cached_property
+    def _coders(self) -> dict[int, Coder]:
+        return {position: Coder(levels) for position, levels in self.levels.items()}
+
+    @cached_property
+    def _is_number(self) -> np.ndarray:
+        """A flag per column, and a last one that is True for the position -1."""
+        flags = np.ones(self.n_features + 1, bool)
+        flags[list(self.kinds)] = False
+        return flags
+
+    def kind(self, position: int) -> Kind:
+        return self.kinds.get(position, Kind.NUMBER)
+
+    def level_counts(self) -> np.ndarray:
+        """Return each column's number of codes, "other" included; 0 unless it is categorical."""
+        counts = np.zeros(self.n_features, np.uint32)
+        counts[list(self.levels)] = [len(levels) + 1 for levels in self.levels.values()]
+        return counts
+
+    def label(self, position: int) -> str | int:
+        """Return the column's name, or its position if there are no names."""
+        return int(position) if self.names is None else self.names[position]
+
+    def position(self, feature: str | int) -> int:
+        """Return the position of a feature given by name or by position."""
+        if isinstance(feature, str):
+            if feature in self._positions:
+                return self._positions[feature]
+            reason = "the columns have no names" if self.names is None else "no column has the name"
+        else:
+            is_integer = isinstance(feature, int | np.integer) and not isinstance(feature, bool)
+            if is_integer and 0 <= feature < self.n_features:
+                return int(feature)
+            reason = f"give a name or a position from 0 to {self.n_features - 1}"
+        raise ValueError(f"Unknown feature {feature!r}: {reason}.")
+
+    def select(self, positions: Iterable[int]) -> "Schema":
+        """Return the schema of these columns alone, in the order given."""
+        chosen = [self.position(position) for position in positions]
+        if len(set(chosen)) < len(chosen):
+            raise ValueError("A feature cannot be selected twice.")
+        return Schema(
+            len(chosen),
+            None if self.names is None else tuple(self.names[old] for old in chosen),
+            {new: self.kinds[old] for new, old in enumerate(chosen) if old in self.kinds},
+            {new: self.levels[old] for new, old in enumerate(chosen) if old in self.levels},
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Return plain data for `json.dumps`."""
+        columns = []
+        for position, kind in self.kinds.items():
+            column: dict[str, Any] = {"position": position, "kind": kind.value}
+            if kind is Kind.CATEGORY:
+                column["levels"] = list(map(level_to_json, self.levels[position]))
+            columns.append(column)
+        names = None if self.names is None else list(self.names)
+        return {"n_features": self.n_features, "names": names, "columns": columns}
+
+    @staticmethod
+    def from_json(data: Any) -> "Schema":
+        """Invert `to_json`; anything that it cannot have written raises ValueError."""
+        try:
+            return _parse(data)
+        except (ValueError, OverflowError, NotImplementedError) as error:
+            raise ValueError(f"Invalid schema: {error}.") from None
+
+    def convert(
+        self, X: Any, needed: np.ndarray | None = None, *, owner: str, for_fit: bool = False
+    ) -> Matrix:
+        """Convert X as the training table was converted.
+
+        `needed` holds the sorted positions that the model reads; other columns may be absent
+        from X and from the result. `owner` names the estimator in messages. `for_fit` asks for
+        sparse input by column.
+        """
+        if (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.shape[1] == self.n_features
+            and 0 < len(X) <= MAX_ROWS
+            and X.dtype.kind in "biuf"
+            and not self.kinds
+        ):
+            self._warn_about_names(None, owner)
+            return Dense(len(X), self.n_features, [(core_array(X), None)])
+
+        if needed is not None:
+            needed = np.asarray(needed, np.int64)
+        min_columns = min(1, self.n_features if needed is None else len(needed))
+        if issparse(X):
+            check_sparse(X, min_columns)
+            return self._convert_sparse(X, needed, owner, for_fit)
+        table = open_table(X, min_columns)
+        positions = self._match(table.labels, table.shape[1], needed, owner)
+        columns = {}
+        if self.kinds:
+            special = np.flatnonzero(~self._is_number[positions]).tolist()
+            columns = {int(positions[index]): table.column(index) for index in special}
+            positions[special] = -1
+        parts, others = table.split(positions)
+        for position, column in (columns | others).items():
+            try:
+                parts.append(_part(self._convert_column(column, position), position))
+            except (ColumnError, ColumnTypeError) as error:
+                raise _named(error, self.label(position)) from None
+        return dense_matrix(table.shape[0], self.n_features, parts)
+
+    def _warn_about_names(self, names: tuple[str, ...] | None, owner: str) -> None:
+        # scikit-learn's wording, so that existing warning filters still apply.
+        if names is None and self.names is not None:
+            text = "X does not have valid feature names, but {} was fitted with feature names"
+        elif names is not None and self.names is None:
+            text = "X has feature names, but {} was fitted without feature names"
+        else:
+            return
+        warnings.warn(text.format(owner), UserWarning, stacklevel=4)
+
+    def _match(
+        self, labels: tuple[Any, ...] | None, width: int, needed: np.ndarray | None, owner: str
+    ) -> np.ndarray:
+        """Return the training position of each column of X, or -1 if it is not needed."""
+        names = self.names if labels == self.names else feature_names(labels)
+        if width:
+            self._warn_about_names(names, owner)
+        if names is not None and self.names is not None and names is not self.names:
+            return self._match_names(names, needed, owner)
+        if width == self.n_features:
+            if needed is None:
+                return np.arange(width, dtype=np.int64)
+            positions = np.full(width, -1, np.int64)
+            positions[needed] = needed
+            return positions
+        if needed is not None and width == len(needed):
+            return needed.copy()
+        raise ValueError(
+            f"X has {width} features, but {owner} is expecting {self.n_features} features as input."
+        )
+
+    def _match_names(
+        self, names: tuple[str, ...], needed: np.ndarray | None, owner: str
+    ) -> np.ndarray:
+        wanted = range(self.n_features) if needed is None else needed.tolist()
+        trained = self.names or ()
+        lookup = self._positions if needed is None else {trained[p]: p for p in wanted}
+        positions = np.array([lookup.get(name, -1) for name in names], np.int64)
+        if np.count_nonzero(positions >= 0) < len(wanted):
+            present = set(names)
+            absent = [name for name in lookup if name not in present]
+            raise ValueError(f"X is missing columns that {owner} needs: {list_names(absent)}.")
+        return positions
+
+    def _convert_sparse(
+        self, X: Any, needed: np.ndarray | None, owner: str, for_fit: bool
+    ) -> Matrix:
+        positions = self._match(None, X.shape[1], needed, owner)
+        if (special := positions[~self._is_number[positions]]).size:
+            raise ValueError(
+                f"A sparse X holds only numbers, but column {self.label(special[0])!r} was a "
+                f"{self.kind(special[0])} column when {owner} was fitted."
+            )
+        matrix = sparse_matrix(X, by_column=for_fit)
+        if matrix.n_columns == self.n_features:
+            return matrix
+        return spread_columns(matrix, positions, self.n_features)
+
+    def _convert_column(self, column: Column, position: int) -> np.ndarray:
+        kind = self.kind(position)
+        if kind is Kind.CATEGORY:
+            coder, coded = self._coders[position], read_coded(column)
+            expected, found = coder.kinds, kinds_among(coded.values)
+            if not expected or not found or expected & found:
+                return coder(coded)
+        elif (measured := read_measured(column)) is not None:
+            if measured[0] is kind or np.isnan(measured[1]).all():
+                return measured[1]
+            expected, found = {kind}, {measured[0]}
+        else:
+            coded = read_coded(column)
+            expected, found = {kind}, kinds_among(coded.values)
+            if found <= expected:
+                return measure(coded)
+        raise ColumnError(f"holds {describe(found)}, but held {describe(expected)} in training")
+
+
+def learn(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Matrix]:
+    """Learn the schema of a training table, and convert the table."""
+    from_dtype = isinstance(categorical_features, str) and categorical_features == "from_dtype"
+    listed = None if from_dtype else categorical_features
+    if issparse(X):
+        check_sparse(X)
+        schema = Schema(int(X.shape[1]))
+        if _listed_positions(listed, schema):
+            raise ValueError("categorical_features cannot be used with a sparse X.")
+        return schema, sparse_matrix(X, by_column=True)
+
+    table = open_table(X)
+    n_rows, n_columns = table.shape
+    plain = Schema(n_columns, feature_names(table.labels))
+    declared = {position: table.column(position) for position in _listed_positions(listed, plain)}
+    positions = np.arange(n_columns, dtype=np.int64)
+    positions[list(declared)] = -1
+    parts, others = table.split(positions)
+    suspects = [
+        position
+        for values, targets in parts
+        if values.dtype.kind in "iu" and values.itemsize == 8 and _is_large(values)
+        for position in targets[_is_large(values, axis=0)].tolist()
+    ]
+    kinds, levels = {}, {}
+    for position, column in sorted((declared | others).items()):
+        try:
+            kind, values, kept = _learn_column(column, position in declared, from_dtype)
+        except (ColumnError, ColumnTypeError) as error:
+            raise _named(error, plain.label(position)) from None
+        parts.append(_part(values, position))
+        if kind is Kind.CATEGORY:
+            levels[position] = kept
+        if kind is not Kind.NUMBER:
+            kinds[position] = kind
+        elif values.itemsize == 8 and _is_large(values):
+            suspects.append(position)
+    _warn_if_integers_merge(table, suspects, plain)
+    if len(parts) == 1 and np.array_equal(parts[0][1], np.arange(n_columns)):
+        matrix = Dense(n_rows, n_columns, [(core_array(parts[0][0]), None)])
+    else:
+        matrix = dense_matrix(n_rows, n_columns, parts)
+    return Schema(n_columns, plain.names, kinds, levels), matrix
+
+
+def _learn_column(
+    column: Column, declared: bool, from_dtype: bool
+) -> tuple[Kind, np.ndarray, tuple[Level, ...]]:
+    categorical = declared or (from_dtype and has_category_dtype(column))
+    if not categorical and (measured := read_measured(column)) is not None:
+        return measured[0], measured[1], ()
+    coded = read_coded(column)
+    if not categorical:
+        found = kinds_among(coded.values) or {Kind.NUMBER}
+        if len(found) > 1:
+            raise ColumnError(
+                f"mixes {describe(found)}; convert it to one type, or list it in "
+                "categorical_features"
+            )
+        if found != {Kind.CATEGORY}:
+            return found.pop(), measure(coded), ()
+        if not from_dtype:
+            raise ColumnError("holds text, but categorical_features does not list it")
+    levels = learn_levels(coded)
+    return Kind.CATEGORY, Coder(levels)(coded), levels
+
+
+def _listed_positions(listed: Any, schema: Schema) -> list[int]:
+    if listed is None:
+        return []
+    if isinstance(listed, str) or not isinstance(listed, Iterable):
+        raise ValueError(
+            "categorical_features must be None, 'from_dtype', a boolean mask, or a list of "
+            f"positions or names; got {listed!r}."
+        )
+    features = list(listed)
+    if features and all(isinstance(feature, bool | np.bool_) for feature in features):
+        if len(features) != schema.n_features:
+            raise ValueError(
+                f"categorical_features is a mask of length {len(features)}, but X has "
+                f"{schema.n_features} features."
+            )
+        return np.flatnonzero(features).tolist()
+    try:
+        return [schema.position(feature) for feature in features]
+    except ValueError as error:
+        raise ValueError(f"Invalid categorical_features. {error}") from None
+
+
+def _part(values: np.ndarray, position: int) -> tuple[np.ndarray, np.ndarray]:
+    return values[:, None], np.array([position], np.int64)
+
+
+def _named(error: Exception, label: str | int) -> Exception:
+    return (TypeError if isinstance(error, TypeError) else ValueError)(f"Column {label!r} {error}.")
+
+
+def _is_large(values: np.ndarray, axis: int | None = None) -> Any:
+    highest, lowest = np.fmax.reduce(values, axis), np.fmin.reduce(values, axis)
+    return (highest >= _EXACT_INTEGERS) | (lowest <= -_EXACT_INTEGERS)
+
+
+def _warn_if_integers_merge(table: Table, suspects: list[int], schema: Schema) -> None:
+    """Warn once, for the first column in which float64 makes distinct integers equal."""
+    for position in suspects:
+        try:
+            distinct = set(read_coded(table.column(position)).values)
+        except ColumnError:  # an infinity, which the core refuses
+            continue
+        integers = [value for value in distinct if isinstance(value, int)]
+        if len(set(map(float, integers))) < len(integers):
+            warnings.warn(
+                f"Column {schema.label(position)!r} holds integers beyond 2**53, some of which "
+                "are equal as float64. Subtract an offset, or list it in categorical_features.",
+                UserWarning,
+                stacklevel=4,
+            )
+            return
+
+
+def _parse(data: Any) -> Schema:
+    if not isinstance(data, dict) or data.keys() != {"n_features", "names", "columns"}:
+        raise ValueError("it must hold n_features, names and columns")
+    n_features, names, columns = data["n_features"], data["names"], data["columns"]
+    if type(n_features) is not int or not 0 <= n_features <= MAX_COLUMNS:
+        raise ValueError(f"n_features must be an integer from 0 to {MAX_COLUMNS:,}")
+    if names is not None and not (
+        isinstance(names, list)
+        and all(isinstance(name, str) for name in names)
+        and len(names) == len(set(names)) == n_features
+    ):
+        raise ValueError("names must be distinct strings, one per feature")
+    if not isinstance(columns, list):
+        raise ValueError("columns must be a list")
+    kinds, levels, previous = {}, {}, -1
+    for column in columns:
+        match column:
+            case {"position": int(position), "kind": "category", "levels": kept, **rest}:
+                levels[position] = levels_from_json(kept)
+            case {"position": int(position), "kind": "datetime" | "duration", **rest}:
+                pass
+            case _:
+                raise ValueError("a column must have a position and a known kind")
+        if rest or isinstance(position, bool) or not previous < position < n_features:
+            raise ValueError("columns must have increasing positions in range, and no other keys")
+        kinds[position], previous = Kind(column["kind"]), position
+    return Schema(n_features, None if names is None else tuple(names), kinds, levels)
