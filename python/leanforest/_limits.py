@@ -4,6 +4,7 @@ MAX_ROWS = 500_000_000
 MAX_COLUMNS = 20_000_000
 MAX_LEVELS = 65_000  # kept levels in one categorical column
 MAX_CLASSES = 4_096
+MAX_TREES = 10_000_000
 
 
 def check_size(n_rows: int, n_columns: int) -> None:

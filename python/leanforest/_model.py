@@ -1,0 +1,92 @@
+"""What every fitted estimator has, and what those made of trees add to it."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from leanforest import _core
+from leanforest._matrix import Matrix
+from leanforest._runner import Runner
+from leanforest._schema import Schema
+
+
+class Model(BaseEstimator):
+    """An estimator that reads tables through a schema, and changes only when a fit succeeds."""
+
+    n_jobs: int | None
+    _schema: Schema
+    # The sorted positions of the only columns that prediction needs; None if it needs all.
+    _needed: np.ndarray | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_schema" in vars(self)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _commit(self, fitted: dict[str, Any]) -> Self:
+        """Replace all that an earlier fit left by the attributes in `fitted`."""
+        for name in vars(self).pop("_fitted_names", ()):
+            vars(self).pop(name, None)
+        vars(self).update(fitted, _fitted_names=tuple(fitted))
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        self._check_fitted()
+        return self._schema.n_features
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        self._check_fitted()
+        if self._schema.names is None:
+            raise AttributeError(f"{type(self).__name__} was fitted without feature names.")
+        return np.array(self._schema.names, dtype=object)
+
+    def _convert(self, X: Any) -> tuple[Matrix, Runner]:
+        """Return X as the core reads it, and a runner that counts its rows."""
+        self._check_fitted()
+        matrix = self._schema.convert(X, self._needed, owner=type(self).__name__)
+        return matrix, Runner(self.n_jobs, self._schema, matrix.n_rows, "rows")
+
+
+class TreeModel(Model):
+    _ensemble: _core.Ensemble
+
+    def _scores(self, X: Any) -> np.ndarray:
+        """Return the ensemble's output, with a column for each of its outputs."""
+        matrix, runner = self._convert(X)
+        return self._ensemble.predict(matrix, runner)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the number of each row's leaf in each tree, with shape (rows, trees)."""
+        matrix, runner = self._convert(X)
+        return self._ensemble.apply(matrix, runner)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of a tree's fall in impurity, averaged over the trees."""
+        self._check_fitted()
+        shares = self._ensemble.purity("share_of_tree")
+        return shares / shares.sum() if shares.any() else shares
+
+    @property
+    def node_purity_(self) -> np.ndarray:
+        """The unpenalized fall in weighted impurity at each feature's splits, per tree."""
+        self._check_fitted()
+        return self._ensemble.purity("risk")
+
+    @property
+    def nbytes_(self) -> int:
+        """The memory that the trees take."""
+        self._check_fitted()
+        return self._ensemble.n_bytes

@@ -1,0 +1,83 @@
+"""What every estimator that selects features offers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from leanforest._model import Model
+from leanforest._schema import Schema
+
+
+def feature_positions(features: Any, schema: Schema, name: str) -> list[int]:
+    """Resolve a parameter that lists features by name or position, or as a mask."""
+    if features is None:
+        return []
+    if np.asarray(features).dtype == bool and len(features) == schema.n_features:
+        return np.flatnonzero(features).tolist()
+    try:
+        return list(dict.fromkeys(schema.position(feature) for feature in features))
+    except ValueError as error:
+        raise ValueError(f"Invalid {name}. {error}") from None
+
+
+class SupportMixin(TransformerMixin, Model):
+    # Positions in the order of their selection.
+    _selected: np.ndarray
+
+    @staticmethod
+    def _selection(positions: Sequence[int] | np.ndarray) -> dict[str, Any]:
+        """Return the fitted attributes that record a selection."""
+        selected = np.array(positions, np.int64)
+        return {"_selected": selected, "_needed": np.sort(selected)}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def selected_features_(self) -> np.ndarray:
+        self._check_fitted()
+        named = self._schema.names is not None
+        return self.feature_names_in_[self._selected] if named else self._selected.copy()
+
+    @property
+    def support_(self) -> np.ndarray:
+        support = np.zeros(self.n_features_in_, bool)
+        support[self._selected] = True
+        return support
+
+    def get_support(self, indices: bool = False) -> np.ndarray:
+        """Return a mask of the selected features, or their positions in increasing order."""
+        return np.flatnonzero(self.support_) if indices else self.support_
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that `transform` keeps."""
+        positions, names = self.get_support(indices=True), self._schema.names
+        if input_features is not None:
+            if len(input_features) != self.n_features_in_:
+                raise ValueError(
+                    "input_features should have length equal to number of features "
+                    f"({self.n_features_in_}), got {len(input_features)}."
+                )
+            if names is not None and tuple(input_features) != names:
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            names = tuple(input_features)
+        return np.array([names[p] if names else f"x{p}" for p in positions], dtype=object)
+
+    def transform(self, X: Any) -> Any:
+        """Return the selected columns in their training order; a frame stays a frame."""
+        self._convert(X)  # refuses what `predict` would
+        needed = self.get_support(indices=True)
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            table = X.tocsr() if issparse(X) else np.asanyarray(X)
+            return table[:, needed] if table.shape[1] == self.n_features_in_ else table.copy()
+        if self._schema.names is not None and all(isinstance(c, str) for c in frame.columns):
+            return frame[:, self.get_feature_names_out().tolist()].to_native()
+        return frame[:, needed.tolist()].to_native() if frame.shape[1] > len(needed) else X

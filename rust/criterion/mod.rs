@@ -1,0 +1,15 @@
+//! What a split is judged by.
+//!
+//! A node's targets are first turned into integer [`Words`]. Kernels only ever add words, which
+//! gives the same sums in any order and at any vector width, and the [`Scorer`] turns the sums on
+//! one side of a cut into its gain.
+
+mod gain;
+mod sample;
+mod target;
+mod words;
+
+pub use gain::{NOT_ALLOWED, Scorer, Sums};
+pub use sample::{LeafLimits, Sample, Weights};
+pub use target::{Criterion, MAX_OUTPUTS, Target};
+pub use words::{Word, Words};

@@ -1,0 +1,331 @@
+//! The rows of one node: their weight, risk and prediction, and their words.
+
+use std::f64::consts::LN_2;
+use std::ops::Range;
+
+use fearless_simd_macros::simd;
+
+use super::gain::Layout;
+use super::{Criterion, Scorer, Target, Word, Words};
+use crate::simd::*;
+use crate::tree::{Entry, Stats};
+
+/// Each node scales its words so that their magnitudes add up to this. That leaves room for
+/// rounding in 32 bits, and for the squares of all outputs in an `f32`.
+const WORD_BUDGET: f64 = (1 << 29) as f64;
+
+/// A tree's weight for each row: draws times sample weight.
+#[derive(Clone, Copy)]
+pub struct Weights<'a> {
+    pub of_row: &'a [f64],
+    /// Whether all are integers, which need no rounding to become words.
+    pub whole: bool,
+}
+
+/// What a child must hold, and the range that monotonic constraints leave for its mean.
+#[derive(Clone, Copy)]
+pub struct LeafLimits {
+    pub rows: usize,
+    pub weight: f64,
+    pub mean: [f64; 2],
+}
+
+#[derive(Default)]
+pub struct Sample {
+    /// Padded to whole vectors with copies of the first row.
+    rows: Vec<i32>,
+    pub stats: Stats,
+    /// Whether all rows have the same target.
+    pub pure: bool,
+    pub words: Words,
+    pub scorer: Scorer,
+    /// The risk that one unit of the scorer's gain stands for.
+    pub gain_unit: f64,
+    /// The node's prediction, in the target's units.
+    entries: Vec<Entry>,
+    weights: Vec<[f64; 8]>,
+    /// Weighted values of each output in turn, centred except for Poisson.
+    values: Vec<[f64; 8]>,
+    /// The largest sum of magnitudes among the outputs' values.
+    magnitude: f64,
+    /// The rows of each class in `entries`.
+    runs: Vec<Range<usize>>,
+}
+
+impl Sample {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.stats.rows as usize
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> &[i32] {
+        &self.rows[..self.len()]
+    }
+
+    #[inline(always)]
+    pub fn padded_rows(&self) -> &[[i32; LANES]] {
+        self.rows[..padded(self.len())].as_chunks().0
+    }
+
+    /// Summarizes the first `len` of `rows`, which has a vector of slack after them.
+    #[simd]
+    pub fn load<S: Simd>(
+        &mut self,
+        simd: S,
+        rows: &[i32],
+        len: usize,
+        target: &Target,
+        weights: Weights,
+    ) {
+        let first = i32x16::splat(simd, rows[0]);
+        let own = scratch(&mut self.rows, padded(len));
+        for at in (0..len).step_by(LANES) {
+            store(first_lanes(simd, len - at).select(load(simd, rows, at), first), own, at);
+        }
+        self.stats.rows = len as u32;
+        self.entries.clear();
+        if target.sums_by_class() {
+            self.summarize_classes(target, weights);
+        } else {
+            self.summarize_values(simd, target, weights);
+        }
+    }
+
+    #[inline(always)]
+    fn summarize_values<S: Simd>(&mut self, simd: S, target: &Target, weights: Weights) {
+        let (len, n_chunks) = (self.len(), self.len().div_ceil(8));
+        let rows = &self.rows.as_chunks::<8>().0[..n_chunks];
+        let zero = f64x8::splat(simd, 0.0);
+        let own_weights = scratch(&mut self.weights, n_chunks);
+        let mut total = zero;
+        for (chunk, (rows, own)) in rows.iter().zip(&mut *own_weights).enumerate() {
+            let inside = first_lanes(simd, len - 8 * chunk).widen().0;
+            let weight = inside.select(gather_floats(simd, weights.of_row, rows), zero);
+            weight.store_array(own);
+            total += weight;
+        }
+        let total = total.reduce_sum();
+        let poisson = target.criterion() == Criterion::Poisson;
+        let (mut risk, mut magnitude) = (0.0, 0.0);
+        self.pure = true;
+        let values = scratch(&mut self.values, n_chunks * target.columns.len());
+        for (output, y) in target.columns.iter().enumerate() {
+            let values = &mut values[output * n_chunks..][..n_chunks];
+            // Differences from one of the rows do not change when y is shifted exactly.
+            let origin = y[rows[0][0] as usize];
+            let mut sum = zero;
+            for ((rows, value), weight) in rows.iter().zip(&mut *values).zip(&*own_weights) {
+                let difference = gather_floats(simd, y, rows) - origin;
+                difference.store_array(value);
+                sum += difference * f64x8::load_array_ref(simd, weight);
+            }
+            let offset = sum.reduce_sum() / total;
+            let mean = origin + offset;
+            let (mut squares, mut magnitudes) = (zero, zero);
+            for (value, weight) in values.iter_mut().zip(&*own_weights) {
+                let (difference, weight) =
+                    (f64x8::load_array_ref(simd, value), f64x8::load_array_ref(simd, weight));
+                let weighted = (difference - offset) * weight;
+                squares += weighted * (difference - offset);
+                magnitudes += weighted.abs();
+                (if poisson { (difference + origin) * weight } else { weighted })
+                    .store_array(value);
+            }
+            let squares = squares.reduce_sum();
+            self.pure &= squares == 0.0;
+            if poisson {
+                risk -= if mean > 0.0 { total * mean * libm::log(mean) } else { 0.0 };
+                magnitude = (total * mean).max(magnitude);
+            } else {
+                risk += squares;
+                magnitude = magnitudes.reduce_sum().max(magnitude);
+            }
+            self.entries.push(Entry { output: output as u32, value: mean * target.unit });
+        }
+        if poisson {
+            let rows = self.rows[..len].iter().map(|&row| row as usize);
+            risk += rows.map(|row| weights.of_row[row] * target.y_log_y[row]).sum::<f64>();
+            risk = if self.pure { 0.0 } else { risk.max(0.0) };
+        }
+        (self.stats.weight, self.stats.risk) = (total, risk * risk_factor(target));
+        self.magnitude = magnitude;
+    }
+
+    /// The rows are in class order.
+    #[inline(always)]
+    fn summarize_classes(&mut self, target: &Target, weights: Weights) {
+        let (len, classes) = (self.len(), &target.columns[0]);
+        let own_weights = scratch(&mut self.weights, len.div_ceil(8)).as_flattened_mut();
+        self.runs.clear();
+        let (mut end, mut total) = (0, 0.0);
+        while end < len {
+            let (start, class) = (end, classes[self.rows[end] as usize]);
+            let mut weight = 0.0;
+            while end < len && classes[self.rows[end] as usize] == class {
+                own_weights[end] = weights.of_row[self.rows[end] as usize];
+                weight += own_weights[end];
+                end += 1;
+            }
+            self.runs.push(start..end);
+            self.entries.push(Entry { output: class as u32, value: weight });
+            total += weight;
+        }
+        self.pure = self.runs.len() == 1;
+        let mut risk = 0.0;
+        for entry in &mut self.entries {
+            let share = entry.value / total;
+            let entropy = !self.pure && target.criterion() == Criterion::Entropy && share > 0.0;
+            risk += entry.value * if entropy { -libm::log2(share) } else { 1.0 - share };
+            entry.value = share;
+        }
+        (self.stats.weight, self.stats.risk) = (total, risk);
+    }
+
+    /// The mean of the only output, or the share of the second of two classes.
+    pub fn mean(&self, target: &Target) -> f64 {
+        let last = self.entries[self.entries.len() - 1];
+        if target.sums_by_class() && last.output == 0 { 0.0 } else { last.value }
+    }
+
+    /// The values of a leaf on these rows, with the mean kept within `bounds`. It ends the use of
+    /// the sample.
+    #[inline(always)]
+    pub fn prediction(&mut self, target: &Target, bounds: [f64; 2]) -> &[Entry] {
+        let mean = self.mean(target).max(bounds[0]).min(bounds[1]);
+        if !target.criterion().is_for_classes() {
+            if let [only] = &mut self.entries[..] {
+                only.value = mean;
+            }
+        } else if target.n_outputs() <= 2 {
+            self.entries.clear();
+            let shares = [Entry { output: 0, value: 1.0 - mean }, Entry { output: 1, value: mean }];
+            self.entries.extend(shares.into_iter().filter(|entry| entry.value > 0.0));
+        }
+        &self.entries
+    }
+
+    /// Prepares `words`, `scorer` and `gain_unit` for a search. The node must not be pure.
+    #[simd]
+    pub fn quantize<S: Simd>(
+        &mut self,
+        simd: S,
+        target: &Target,
+        weights: Weights,
+        limits: &LeafLimits,
+    ) {
+        let (len, total) = (self.len(), self.stats.weight);
+        let whole = weights.whole && total <= WORD_BUDGET;
+        let weight_scale = if whole { 1.0 } else { WORD_BUDGET / total };
+        // Rows are counted in the spare bits of the weights, if there are enough of them.
+        let count_bits = usize::BITS - len.leading_zeros();
+        let count_fits = whole && total < f64::from(1 << (31 - count_bits));
+        let counted = limits.rows > 1;
+        let divergence = target.criterion().is_divergence();
+        let two_classes = self.runs.len() == 2 && !divergence && (!counted || count_fits);
+        let layout = match () {
+            () if target.sums_by_class() && !two_classes => Layout::Classes,
+            () if counted && !count_fits => Layout::OutputsAndCount,
+            () => Layout::Outputs,
+        };
+        let count_bits = if counted && layout == Layout::Outputs { count_bits } else { 0 };
+        self.words.clear();
+        self.scorer.totals.clear();
+        (self.scorer.layout, self.scorer.count_bits) = (layout, count_bits);
+
+        let (value_scale, mut risk_factor, centre);
+        if target.sums_by_class() {
+            self.quantize_classes(weight_scale);
+            (value_scale, centre) = (weight_scale, 0.0);
+            risk_factor = if two_classes { 2.0 } else { 1.0 };
+            risk_factor /= if divergence { LN_2 } else { 1.0 };
+        } else {
+            value_scale = (WORD_BUDGET / self.magnitude).min(f64::MAX);
+            self.quantize_values(simd, weight_scale, value_scale);
+            risk_factor = self::risk_factor(target);
+            centre = if divergence { 0.0 } else { self.entries[0].value };
+        }
+
+        let scorer = &mut self.scorer;
+        let weighed =
+            if layout == Layout::Classes { &scorer.totals[..] } else { &scorer.totals[..1] };
+        scorer.weight = weighed.iter().map(|&total| total as i32 >> count_bits).sum();
+        (scorer.rows, scorer.min_rows) = (len as i32, limits.rows as i32);
+        // Rounded weights may fall just short of a limit that the true ones meet.
+        let slack = if whole { 0.0 } else { len as f64 / 2.0 };
+        scorer.min_weight = ((limits.weight * weight_scale - slack).ceil() as i32).max(1);
+        scorer.mean_bounds = limits
+            .mean
+            .map(|bound| ((bound - centre) / target.unit * (value_scale / weight_scale)) as f32);
+        scorer.divergence = divergence;
+        scorer.simple = scorer.totals.len() == 1 && !divergence;
+        self.gain_unit =
+            risk_factor / value_scale / if divergence { 1.0 } else { value_scale * total };
+    }
+
+    #[inline(always)]
+    fn quantize_values<S: Simd>(&mut self, simd: S, weight_scale: f64, value_scale: f64) {
+        let (len, n_chunks) = (self.len(), self.len().div_ceil(8));
+        let count_bits = self.scorer.count_bits;
+        let zero = i64x8::splat(simd, 0);
+        for output in 0..self.entries.len() {
+            let words = self.words.add_pass(0..len).as_chunks_mut::<8>().0;
+            let values = &self.values[output * n_chunks..][..n_chunks];
+            let mut total = zero;
+            for ((words, value), weight) in words.iter_mut().zip(values).zip(&self.weights) {
+                let weight = f64x8::load_array_ref(simd, weight);
+                let low = round_to_low_bits((weight * weight_scale).max(1.0)) & 0xffff_ffff;
+                let high = round_to_low_bits(f64x8::load_array_ref(simd, value) * value_scale);
+                let word = high << 32 | low << count_bits | i64::from(count_bits > 0);
+                let word = weight.simd_gt(0.0).select(word, zero);
+                word.store_array(words);
+                total += word;
+            }
+            self.scorer.totals.push(total.reduce_sum());
+        }
+        if self.scorer.layout == Layout::OutputsAndCount {
+            self.words.add_pass(0..len).fill(1);
+            self.scorer.totals.push(len as Word);
+        }
+    }
+
+    #[inline(always)]
+    fn quantize_classes(&mut self, weight_scale: f64) {
+        let (len, count_bits) = (self.len(), self.scorer.count_bits);
+        let weights = &self.weights.as_flattened()[..len];
+        let rounded = |weight: f64| Word::from(((weight * weight_scale + 0.5) as i32).max(1));
+        if self.scorer.layout == Layout::Classes {
+            for run in &self.runs {
+                let words = &mut self.words.add_pass(run.clone())[..run.len()];
+                let pairs = words.iter_mut().zip(&weights[run.clone()]);
+                self.scorer.totals.push(pairs.fold(0, |total, (word, &weight)| {
+                    *word = 1 << 32 | rounded(weight);
+                    total + *word
+                }));
+            }
+        } else {
+            // With two classes left, the value is the weight in the second.
+            let pairs = self.words.add_pass(0..len).iter_mut().zip(weights).enumerate();
+            self.scorer.totals.push(pairs.fold(0, |total, (row, (word, &weight))| {
+                let value = if row < self.runs[1].start { 0 } else { rounded(weight) };
+                *word = value << 32 | rounded(weight) << count_bits | Word::from(count_bits > 0);
+                total + *word
+            }));
+        }
+    }
+}
+
+/// Outputs are averaged, and Gini on two classes is twice the variance of their numbers.
+#[inline(always)]
+fn risk_factor(target: &Target) -> f64 {
+    match target.criterion() {
+        Criterion::Gini => 2.0,
+        _ if target.n_outputs() == 1 => 1.0,
+        _ => 1.0 / target.n_outputs() as f64,
+    }
+}

@@ -1,0 +1,282 @@
+//! Input as the caller holds it: any strides, any numeric type, or compressed sparse lines.
+
+use std::ops::Range;
+
+use super::{MAX_COLUMNS, MAX_ROWS};
+use crate::Result;
+use crate::error::ensure;
+
+#[derive(Clone, Copy)]
+pub enum Cells<'a> {
+    F64(&'a [f64]),
+    F32(&'a [f32]),
+    I8(&'a [i8]),
+    U8(&'a [u8]),
+    I16(&'a [i16]),
+    U16(&'a [u16]),
+    I32(&'a [i32]),
+    U32(&'a [u32]),
+    I64(&'a [i64]),
+}
+
+/// Evaluates the body once for each cell type, with `$widen` turning a cell into an `f64`.
+macro_rules! with_cells {
+    ($cells:expr, |$slice:ident, $widen:ident| $body:expr) => {
+        with_cells!($cells, $slice, $widen, $body, F64 f64, F32 f32, I8 i8, U8 u8, I16 i16,
+            U16 u16, I32 i32, U32 u32, I64 i64)
+    };
+    ($cells:expr, $slice:ident, $widen:ident, $body:expr, $($variant:ident $cell:ty),+) => {
+        match $cells {
+            $(Cells::$variant($slice) => {
+                let $widen = |cell: $cell| cell as f64;
+                $body
+            })+
+        }
+    };
+}
+
+/// Columns of one type: cell (row, column) is `cells[origin + row * strides[0] + column * strides[1]]`.
+#[derive(Clone, Copy)]
+pub struct Block<'a> {
+    pub cells: Cells<'a>,
+    pub origin: usize,
+    pub strides: [isize; 2],
+}
+
+impl Block<'_> {
+    #[inline(always)]
+    fn index(&self, row: usize, column: usize) -> usize {
+        let offset = row as isize * self.strides[0] + column as isize * self.strides[1];
+        self.origin.wrapping_add_signed(offset)
+    }
+
+    /// Copies cell (`rows.start + i`, `columns[j]`) to `out[i * strides[0] + j * strides[1]]`.
+    fn read(&self, rows: Range<usize>, columns: &[u32], out: &mut [f64], strides: [usize; 2]) {
+        // Few enough rows that their cache lines last from one column to the next.
+        const BAND: usize = 64;
+        with_cells!(self.cells, |cells, widen| {
+            if self.strides[0] == 1 && strides[0] == 1 {
+                for (j, &column) in columns.iter().enumerate() {
+                    let line = &cells[self.index(rows.start, column as usize)..][..rows.len()];
+                    out[j * strides[1]..]
+                        .iter_mut()
+                        .zip(line)
+                        .for_each(|(to, &from)| *to = widen(from));
+                }
+            } else if strides[1] == 1 && self.strides[0] != 1 {
+                for (i, row) in rows.enumerate() {
+                    for (to, &column) in out[i * strides[0]..].iter_mut().zip(columns) {
+                        *to = widen(cells[self.index(row, column as usize)]);
+                    }
+                }
+            } else {
+                for first in (0..rows.len()).step_by(BAND) {
+                    for (j, &column) in columns.iter().enumerate() {
+                        for i in first..rows.len().min(first + BAND) {
+                            let cell = cells[self.index(rows.start + i, column as usize)];
+                            out[i * strides[0] + j * strides[1]] = widen(cell);
+                        }
+                    }
+                }
+            }
+        })
+    }
+}
+
+/// CSC or CSR storage, with each line's indices in increasing order.
+#[derive(Clone, Copy)]
+pub struct Compressed<'a> {
+    pub by_column: bool,
+    pub starts: &'a [i64],
+    pub indices: &'a [i32],
+    pub values: &'a [f64],
+}
+
+impl<'a> Compressed<'a> {
+    pub fn span(&self, line: usize) -> Range<usize> {
+        self.starts[line] as usize..self.starts[line + 1] as usize
+    }
+
+    pub fn line(&self, line: usize) -> impl Iterator<Item = (usize, f64)> + 'a {
+        let (indices, values) = (&self.indices[self.span(line)], &self.values[self.span(line)]);
+        indices.iter().zip(values).map(|(&index, &value)| (index as usize, value))
+    }
+
+    fn get(&self, row: usize, column: usize) -> f64 {
+        let (line, index) = if self.by_column { (column, row) } else { (row, column) };
+        let span = self.span(line);
+        let found = self.indices[span.clone()].binary_search(&(index as i32));
+        found.map_or(0.0, |at| self.values[span.start + at])
+    }
+}
+
+enum Storage<'a> {
+    /// `places[column]` is a block and a position in it. Without places there is one whole block.
+    Dense {
+        blocks: Vec<Block<'a>>,
+        places: Vec<Option<(u32, u32)>>,
+    },
+    Sparse(Compressed<'a>),
+}
+
+pub struct Matrix<'a> {
+    n_rows: usize,
+    n_columns: usize,
+    storage: Storage<'a>,
+}
+
+impl<'a> Matrix<'a> {
+    fn new(n_rows: usize, n_columns: usize, storage: Storage<'a>) -> Result<Self> {
+        ensure!(
+            (1..=MAX_ROWS).contains(&n_rows),
+            "X has {n_rows} rows; 1 to {MAX_ROWS} can be used"
+        );
+        ensure!(n_columns <= MAX_COLUMNS, "X has {n_columns} columns; the limit is {MAX_COLUMNS}");
+        Ok(Self { n_rows, n_columns, storage })
+    }
+
+    pub fn whole(n_rows: usize, n_columns: usize, block: Block<'a>) -> Result<Self> {
+        Self::new(n_rows, n_columns, Storage::Dense { blocks: vec![block], places: Vec::new() })
+    }
+
+    pub fn row_major(n_rows: usize, n_columns: usize, cells: Cells<'a>) -> Result<Self> {
+        Self::whole(n_rows, n_columns, Block { cells, origin: 0, strides: [n_columns as isize, 1] })
+    }
+
+    /// Blocks with the matrix position of each of their columns. Columns may be left out.
+    pub fn from_blocks(
+        n_rows: usize,
+        n_columns: usize,
+        parts: &[(Block<'a>, &[i64])],
+    ) -> Result<Self> {
+        let mut places = vec![None; n_columns];
+        for (block, (_, positions)) in parts.iter().enumerate() {
+            for (within, &position) in positions.iter().enumerate() {
+                ensure!((position as usize) < n_columns, "there is no column {position}");
+                places[position as usize] = Some((block as u32, within as u32));
+            }
+        }
+        let blocks = parts.iter().map(|part| part.0).collect();
+        Self::new(n_rows, n_columns, Storage::Dense { blocks, places })
+    }
+
+    pub fn sparse(n_rows: usize, n_columns: usize, lines: Compressed<'a>) -> Result<Self> {
+        let (n_lines, length) =
+            if lines.by_column { (n_columns, n_rows) } else { (n_rows, n_columns) };
+        let in_order = |line| lines.indices[lines.span(line)].is_sorted_by(|a, b| a < b);
+        ensure!(
+            lines.starts.len() == n_lines + 1
+                && lines.starts[0] == 0
+                && lines.starts.is_sorted()
+                && lines.starts[n_lines] as usize <= lines.indices.len().min(lines.values.len())
+                && lines.indices.iter().all(|&index| (index as usize) < length)
+                && (0..n_lines).all(in_order),
+            "the sparse matrix X has inconsistent indices"
+        );
+        Self::new(n_rows, n_columns, Storage::Sparse(lines))
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    pub fn n_columns(&self) -> usize {
+        self.n_columns
+    }
+
+    pub fn compressed(&self) -> Option<&Compressed<'a>> {
+        match &self.storage {
+            Storage::Sparse(lines) => Some(lines),
+            Storage::Dense { .. } => None,
+        }
+    }
+
+    /// Reading a column is valid only after it has passed this check.
+    pub fn require(&self, columns: impl IntoIterator<Item = usize>) -> Result<()> {
+        if let Storage::Dense { places, .. } = &self.storage
+            && !places.is_empty()
+        {
+            for column in columns {
+                ensure!(places[column].is_some(), "X lacks column {column}");
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        match &self.storage {
+            Storage::Dense { blocks, places } => {
+                let (block, column) = locate(places, column as u32);
+                let block = &blocks[block as usize];
+                with_cells!(block.cells, |cells, widen| widen(
+                    cells[block.index(row, column as usize)]
+                ))
+            }
+            Storage::Sparse(lines) => lines.get(row, column),
+        }
+    }
+
+    /// Copies cell (`rows.start + i`, `columns[j]`) to `out[i * strides[0] + j * strides[1]]`.
+    /// The columns are in increasing order.
+    pub fn read(&self, rows: Range<usize>, columns: &[u32], out: &mut [f64], strides: [usize; 2]) {
+        match &self.storage {
+            Storage::Dense { blocks, places } if places.is_empty() => {
+                blocks[0].read(rows, columns, out, strides);
+            }
+            Storage::Dense { blocks, places } => {
+                let located: Vec<_> =
+                    columns.iter().map(|&column| locate(places, column)).collect();
+                let mut done = 0;
+                for run in located.chunk_by(|a, b| a.0 == b.0) {
+                    let within: Vec<u32> = run.iter().map(|place| place.1).collect();
+                    let out = &mut out[done * strides[1]..];
+                    blocks[run[0].0 as usize].read(rows.clone(), &within, out, strides);
+                    done += run.len();
+                }
+            }
+            Storage::Sparse(lines) => {
+                for j in 0..columns.len() {
+                    (0..rows.len()).for_each(|i| out[i * strides[0] + j * strides[1]] = 0.0);
+                }
+                self.for_each_stored(lines, rows, columns, |i, j, value| {
+                    out[i * strides[0] + j * strides[1]] = value;
+                });
+            }
+        }
+    }
+
+    /// Visits the stored cells among the given rows and columns, by their positions in those.
+    pub fn for_each_stored(
+        &self,
+        lines: &Compressed,
+        rows: Range<usize>,
+        columns: &[u32],
+        mut visit: impl FnMut(usize, usize, f64),
+    ) {
+        if lines.by_column {
+            for (j, &column) in columns.iter().enumerate() {
+                let span = lines.span(column as usize);
+                let skipped =
+                    lines.indices[span].partition_point(|&row| (row as usize) < rows.start);
+                let entries = lines.line(column as usize).skip(skipped);
+                for (row, value) in entries.take_while(|&(row, _)| row < rows.end) {
+                    visit(row - rows.start, j, value);
+                }
+            }
+        } else {
+            for (i, row) in rows.enumerate() {
+                for (column, value) in lines.line(row) {
+                    if let Ok(j) = columns.binary_search(&(column as u32)) {
+                        visit(i, j, value);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn locate(places: &[Option<(u32, u32)>], column: u32) -> (u32, u32) {
+    places.get(column as usize).map_or((0, column), |place| place.expect("column was required"))
+}

@@ -1,0 +1,101 @@
+//! Keys for the stored cells of a sparse matrix, reachable by column and by row.
+
+use super::Compressed;
+use super::rank::{Extent, Ranker};
+use crate::parallel::Job;
+use crate::simd::*;
+use crate::{Error, Result};
+
+pub struct SparseKeys {
+    column_starts: Vec<usize>,
+    rows: Vec<i32>,
+    keys: Vec<i32>,
+    zero_keys: Vec<i32>,
+    row_starts: Vec<usize>,
+    /// (column, key), row after row.
+    row_entries: Vec<[i32; 2]>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    ranker: Ranker,
+    values: Vec<f64>,
+    keys: Vec<i32>,
+}
+
+impl SparseKeys {
+    pub(super) fn encode(n_rows: usize, columns: &Compressed, job: &Job) -> Result<Self> {
+        const COLUMNS_PER_TASK: usize = 256;
+        let n_columns = columns.starts.len() - 1;
+        let mut zero_keys = vec![0; n_columns];
+        let tasks = zero_keys.chunks_mut(COLUMNS_PER_TASK).enumerate();
+        let parts = job.map(tasks, |work: &mut Scratch, (task, zero_keys)| {
+            let mut stored_keys = Vec::new();
+            for (column, zero_key) in (task * COLUMNS_PER_TASK..).zip(zero_keys) {
+                let stored = &columns.values[columns.span(column)];
+                work.values.clear();
+                work.values.push(0.0);
+                work.values.extend(stored);
+                let len = work.values.len();
+                work.values.resize(padded(len), f64::NAN);
+                let keys = scratch(&mut work.keys, padded(len));
+                let extent = dispatch!(job.level(), simd => Extent::of(simd, &work.values));
+                if !extent.is_finite() {
+                    return Err(Error::Infinite { column });
+                }
+                dispatch!(job.level(), simd => work.ranker.rank(simd, &work.values, len, extent, keys));
+                *zero_key = keys[0];
+                stored_keys.extend(&keys[1..len]);
+            }
+            Ok(stored_keys)
+        })?;
+        let keys: Vec<i32> = parts.concat();
+
+        let mut row_starts = vec![0; n_rows + 1];
+        columns.indices[..keys.len()].iter().for_each(|&row| row_starts[row as usize + 1] += 1);
+        (0..n_rows).for_each(|row| row_starts[row + 1] += row_starts[row]);
+        let mut next = row_starts.clone();
+        let mut row_entries = vec![[0; 2]; keys.len()];
+        for column in 0..n_columns {
+            for at in columns.span(column) {
+                let row = columns.indices[at] as usize;
+                row_entries[next[row]] = [column as i32, keys[at]];
+                next[row] += 1;
+            }
+        }
+        let column_starts = columns.starts.iter().map(|&start| start as usize).collect();
+        let rows = columns.indices[..keys.len()].to_vec();
+        Ok(Self { column_starts, rows, keys, zero_keys, row_starts, row_entries })
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.row_starts.len() - 1
+    }
+
+    pub fn n_columns(&self) -> usize {
+        self.zero_keys.len()
+    }
+
+    pub fn n_stored(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// The key of the cells that are not stored.
+    #[inline(always)]
+    pub fn zero_key(&self, column: usize) -> i32 {
+        self.zero_keys[column]
+    }
+
+    /// The rows and keys of a column's stored cells.
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> (&[i32], &[i32]) {
+        let span = self.column_starts[column]..self.column_starts[column + 1];
+        (&self.rows[span.clone()], &self.keys[span])
+    }
+
+    /// The column and key of each of a row's stored cells.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[[i32; 2]] {
+        &self.row_entries[self.row_starts[row]..self.row_starts[row + 1]]
+    }
+}

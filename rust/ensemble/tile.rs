@@ -1,0 +1,70 @@
+//! A band of rows as floats, holding only the features that a model uses.
+
+use std::ops::Range;
+
+use super::Ensemble;
+use crate::data::Matrix;
+use crate::{Error, Result};
+
+/// Many rows to a tile let a tree be reused while it is in the cache; few keep the tile there.
+const MAX_CELLS: usize = 1 << 17;
+const ROWS: [usize; 2] = [32, 8192];
+
+#[derive(Default)]
+pub struct Tile {
+    /// Row-major, with a column for each of the model's used features.
+    values: Vec<f64>,
+    width: usize,
+    rows: Range<usize>,
+    has_missing: bool,
+    /// Where a sparse matrix left values, so that only those need clearing.
+    stored: Vec<usize>,
+}
+
+impl Tile {
+    pub fn max_rows(model: &Ensemble) -> usize {
+        (MAX_CELLS / model.used.len().max(1)).clamp(ROWS[0], ROWS[1])
+    }
+
+    /// A tile serves one model and one matrix.
+    pub fn load(&mut self, model: &Ensemble, matrix: &Matrix, rows: Range<usize>) -> Result<()> {
+        self.width = model.used.len();
+        self.rows = rows.clone();
+        self.stored.drain(..).for_each(|at| self.values[at] = 0.0);
+        self.values.resize(rows.len() * self.width, 0.0);
+        let all_finite = if let Some(lines) = matrix.compressed() {
+            matrix.for_each_stored(lines, rows, &model.used, |row, slot, value| {
+                self.stored.push(row * self.width + slot);
+                self.values[row * self.width + slot] = value;
+            });
+            self.stored.iter().all(|&at| self.values[at].is_finite())
+        } else {
+            matrix.read(rows, &model.used, &mut self.values, [self.width, 1]);
+            self.values.iter().fold(true, |all, value| all & value.is_finite())
+        };
+        self.has_missing = !all_finite;
+        if !all_finite && let Some(at) = self.values.iter().position(|value| value.is_infinite()) {
+            return Err(Error::Infinite { column: model.used[at % self.width] as usize });
+        }
+        Ok(())
+    }
+
+    /// The tile's rows in the matrix.
+    pub fn rows(&self) -> Range<usize> {
+        self.rows.clone()
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn has_missing(&self) -> bool {
+        self.has_missing
+    }
+
+    /// `row` counts from the tile's first, and the model must use the feature.
+    #[inline(always)]
+    pub fn value(&self, model: &Ensemble, row: usize, feature: usize) -> f64 {
+        self.values[row * self.width + model.slot_of_feature[feature] as usize]
+    }
+}

@@ -1,0 +1,28 @@
+//! The one error type.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The caller's input is wrong, and the message names the cause.
+    #[error("{0}")]
+    Invalid(String),
+    /// Kept apart from `Invalid` so that the bindings can give the column its name.
+    #[error("column {column} holds an infinite value")]
+    Infinite { column: usize },
+    #[error("could not start worker threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+    #[error("cancelled")]
+    Cancelled,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Returns `Error::Invalid` with a formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;

@@ -1,0 +1,65 @@
+//! Regularized forests on all threads, with exactly the result of growing the trees in order.
+//!
+//! A tree depends on the earlier ones only through the used set. While nearly every tree changes
+//! that set, one tree grows at a time and the threads share its nodes. Once it settles, trees grow
+//! ahead on the current set and are accepted up to the first that changed it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::{Forest, Worker};
+use crate::Result;
+use crate::split::Used;
+use crate::tree::Tree;
+
+/// After this many trees in a row have changed the set, the next is expected to as well.
+const UNSETTLED: usize = 2;
+
+impl Forest<'_> {
+    pub(super) fn grow_regularized(
+        &self,
+        indices: Range<usize>,
+        mut used: Used,
+        order: &[i32],
+    ) -> Result<(Vec<Arc<Tree>>, Vec<u32>)> {
+        let job = self.plan.job;
+        let mut workers: Vec<Worker> = (0..job.threads()).map(|_| Worker::default()).collect();
+        let mut trees = Vec::new();
+        let mut changes_in_a_row = UNSETTLED;
+        while trees.len() < indices.len() {
+            let next = indices.start + trees.len();
+            let (end, workers, threads_per_tree) = if changes_in_a_row >= UNSETTLED {
+                (next + 1, &mut workers[..1], job.threads())
+            } else {
+                (indices.end, &mut workers[..], 1)
+            };
+            let first_change = AtomicUsize::new(usize::MAX);
+            // Indices are handed out in order, so every tree before the first change gets grown.
+            let still_valid = (next..end).take_while(|&index| index < first_change.load(Relaxed));
+            let grown = job.map_with(workers, still_valid, |worker, index| {
+                let mut own = Cow::Borrowed(&used);
+                let tree =
+                    self.grow_tree(worker, order, index, Some(&mut own), threads_per_tree)?;
+                job.advance(1);
+                let changed = own.features().len() > used.features().len();
+                if changed {
+                    first_change.fetch_min(index, Relaxed);
+                }
+                Ok((tree, changed.then(|| own.into_owned())))
+            })?;
+            let mut grown = grown.into_iter();
+            for (tree, changed) in grown.by_ref() {
+                trees.push(tree);
+                changes_in_a_row = if changed.is_some() { changes_in_a_row + 1 } else { 0 };
+                if let Some(changed) = changed {
+                    used = changed;
+                    break;
+                }
+            }
+            job.retreat(grown.len());
+        }
+        Ok((trees, used.features().to_vec()))
+    }
+}

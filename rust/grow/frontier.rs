@@ -1,0 +1,111 @@
+//! The nodes that wait to be split, and the order in which they are taken.
+
+use std::cmp::Ordering;
+use std::collections::{BinaryHeap, VecDeque};
+
+use crate::split::Split;
+
+#[derive(Clone, Copy)]
+pub struct Pending {
+    pub id: usize,
+    /// Its range in the tree's list of rows.
+    pub start: usize,
+    pub len: usize,
+    /// The root has depth 1.
+    pub depth: u32,
+    pub seed: u64,
+    /// The range that monotonic constraints leave for its values.
+    pub bounds: [f64; 2],
+}
+
+/// A node with the outcome of a search made ahead of its turn.
+#[derive(Clone, Copy)]
+pub struct Searched {
+    pub node: Pending,
+    pub split: Option<Split>,
+}
+
+impl Ord for Searched {
+    /// Leaves come first, then the larger score, then the older node.
+    fn cmp(&self, other: &Self) -> Ordering {
+        let score = |searched: &Self| searched.split.map_or(f64::INFINITY, |split| split.score);
+        score(self).total_cmp(&score(other)).then(other.node.id.cmp(&self.node.id))
+    }
+}
+
+impl PartialOrd for Searched {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Searched {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Searched {}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Order {
+    /// Keeps a subtree's rows in the cache. Serves whenever the order cannot change the tree.
+    #[default]
+    DepthFirst,
+    /// The order that defines a regularized tree.
+    ByLevel,
+    BestFirst,
+}
+
+#[derive(Default)]
+pub struct Frontier {
+    pub order: Order,
+    pub waiting: VecDeque<Pending>,
+    /// Searched nodes, which come before the waiting ones: in turn, or by score if best first.
+    in_turn: VecDeque<Searched>,
+    by_score: BinaryHeap<Searched>,
+}
+
+impl Frontier {
+    pub fn start(&mut self, order: Order, root: Pending) {
+        self.order = order;
+        self.in_turn.clear();
+        self.by_score.clear();
+        self.waiting.clear();
+        self.waiting.push_back(root);
+    }
+
+    #[inline(always)]
+    pub fn next_waiting(&mut self) -> Option<Pending> {
+        if self.order == Order::DepthFirst {
+            self.waiting.pop_back()
+        } else {
+            self.waiting.pop_front()
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_searched_in_turn(&self) -> bool {
+        !self.in_turn.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn next_searched(&mut self) -> Option<Searched> {
+        if self.order == Order::BestFirst { self.by_score.pop() } else { self.in_turn.pop_front() }
+    }
+
+    pub fn push_searched(&mut self, searched: Searched) {
+        if self.order == Order::BestFirst {
+            self.by_score.push(searched)
+        } else {
+            self.in_turn.push_back(searched)
+        }
+    }
+
+    /// A feature has entered, so every search made ahead is stale.
+    pub fn forget_searches(&mut self) {
+        for searched in self.in_turn.drain(..).rev().chain(self.by_score.drain()) {
+            self.waiting.push_front(searched.node);
+        }
+    }
+}

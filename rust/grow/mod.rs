@@ -1,0 +1,120 @@
+//! The one grower, shared by every kind of ensemble.
+
+mod builder;
+mod frontier;
+mod grower;
+mod local;
+mod partition;
+
+pub use grower::Grower;
+
+use crate::Result;
+use crate::criterion::{Target, Weights};
+use crate::data::{Matrix, Table};
+use crate::error::ensure;
+use crate::parallel::Job;
+use crate::split::Penalty;
+
+/// When a node is split, and on how many candidates.
+#[derive(Clone)]
+pub struct Limits {
+    pub max_features: usize,
+    /// The most splits between the root and a leaf.
+    pub max_depth: usize,
+    /// These two count distinct rows.
+    pub min_rows_split: usize,
+    pub min_rows_leaf: usize,
+    /// A node is split only if it holds more draws than this.
+    pub node_size: usize,
+    pub min_weight_fraction_leaf: f64,
+    /// If set, the tree grows best first.
+    pub max_leaves: Option<usize>,
+    /// These two are risks per unit of the tree's weight.
+    pub min_decrease: f64,
+    pub ccp_alpha: f64,
+    /// Each feature's monotonic constraint; empty if there are none.
+    pub directions: Vec<i8>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_features: usize::MAX,
+            max_depth: usize::MAX,
+            min_rows_split: 2,
+            min_rows_leaf: 1,
+            node_size: 0,
+            min_weight_fraction_leaf: 0.0,
+            max_leaves: None,
+            min_decrease: 0.0,
+            ccp_alpha: 0.0,
+            directions: Vec::new(),
+        }
+    }
+}
+
+/// The rows that one tree grows on.
+#[derive(Default)]
+pub struct Bag {
+    /// Distinct rows of positive weight, in increasing order, but class by class if the target
+    /// sums by class.
+    pub rows: Vec<i32>,
+    /// For every row of the table; zero for those not in `rows`.
+    pub weights: Vec<f64>,
+    /// Whether all weights are integers.
+    pub whole: bool,
+    /// How often each row of the table was drawn; empty if the weights say so.
+    pub draws: Vec<u32>,
+}
+
+impl Bag {
+    fn weights(&self) -> Weights<'_> {
+        Weights { of_row: &self.weights, whole: self.whole }
+    }
+}
+
+/// What the trees of an ensemble have in common.
+pub struct Plan<'a> {
+    /// The matrix that the table was encoded from.
+    pub matrix: &'a Matrix<'a>,
+    pub table: &'a Table,
+    pub limits: &'a Limits,
+    pub penalty: Option<&'a Penalty>,
+    pub job: &'a Job,
+    /// The features that are not packed.
+    singles: Vec<i32>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        matrix: &'a Matrix<'a>,
+        table: &'a Table,
+        target: &Target,
+        limits: &'a Limits,
+        penalty: Option<&'a Penalty>,
+        job: &'a Job,
+    ) -> Result<Self> {
+        let (n_rows, n_features) = (table.n_rows(), table.n_columns());
+        ensure!(target.n_rows() == n_rows, "X has {n_rows} rows, but y has {}", target.n_rows());
+        ensure!(limits.max_features > 0, "max_features must be at least 1");
+        if !limits.directions.is_empty() {
+            ensure!(
+                limits.directions.len() == n_features,
+                "monotonic_cst must have a value for each feature"
+            );
+            ensure!(
+                target.n_outputs() <= 1 + usize::from(target.criterion().is_for_classes()),
+                "monotonic_cst needs a single output or two classes"
+            );
+        }
+        let singles = (0..n_features).filter(|&feature| table.packed_slot(feature).is_none());
+        Ok(Self {
+            matrix,
+            table,
+            limits,
+            penalty,
+            job,
+            singles: singles.map(|feature| feature as i32).collect(),
+        })
+    }
+}

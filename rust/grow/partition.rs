@@ -1,0 +1,57 @@
+//! Dividing a node's rows between its children, each side keeping its order.
+
+use fearless_simd_macros::simd;
+
+use crate::criterion::Sample;
+use crate::simd::*;
+use crate::split::{Keys, Split};
+
+pub struct Division {
+    pub n_left: usize,
+    /// The rows nearest to the cut on its left and on its right; `None` if that value is missing.
+    pub nearest: [Option<i32>; 2],
+}
+
+/// Rewrites the start of `rows`, which has a vector of slack after the sample's rows.
+#[simd]
+pub fn partition<S: Simd>(
+    simd: S,
+    sample: &Sample,
+    keys: &Keys,
+    split: &Split,
+    rows: &mut [i32],
+    spare: &mut Vec<i32>,
+) -> Division {
+    let len = sample.len();
+    // Stores are whole vectors, and so run over into the next node's rows.
+    let next_rows = load(simd, rows, len);
+    let right_rows = scratch(spare, len + 2 * LANES);
+    let (mut n_left, mut n_right) = (0, 0);
+    let (mut below, mut above) = (i32x16::splat(simd, i32::MIN), i32x16::splat(simd, i32::MAX));
+    let (mut row_below, mut row_above) = (below, above);
+    for (chunk, (own, keys)) in sample.padded_rows().iter().zip(keys.chunks()).enumerate() {
+        let (own, key) = (i32x16::load_array_ref(simd, own), i32x16::load_array_ref(simd, keys));
+        let inside = first_lanes(simd, len - chunk * LANES);
+        let left = key.simd_lt(split.bound);
+        n_left = append_where(left & inside, own, rows, n_left);
+        n_right = append_where(!left & inside, own, right_rows, n_right);
+        let (closer_below, closer_above) = (left & key.simd_gt(below), !left & key.simd_lt(above));
+        (below, row_below) = (closer_below.select(key, below), closer_below.select(own, row_below));
+        (above, row_above) = (closer_above.select(key, above), closer_above.select(own, row_above));
+    }
+    for at in (0..n_right).step_by(LANES) {
+        store(load(simd, right_rows, at), rows, n_left + at);
+    }
+    store(next_rows, rows, len);
+    let nearest = [
+        row_with(below.reduce_max(), below, row_below, split),
+        row_with(above.reduce_min(), above, row_above, split),
+    ];
+    Division { n_left, nearest }
+}
+
+#[inline(always)]
+fn row_with<S: Simd>(key: i32, keys: i32x16<S>, rows: i32x16<S>, split: &Split) -> Option<i32> {
+    let lane = keys.simd_eq(key).to_bitmask().trailing_zeros() as usize;
+    (split.missing != Some(key)).then_some(rows[lane % LANES])
+}

@@ -1,0 +1,29 @@
+//! The core of leanforest. `ARCHITECTURE.md` describes the layers; each module below imports only
+//! from those listed before it.
+
+pub mod error;
+pub mod rng;
+pub mod simd;
+
+pub mod parallel;
+
+pub mod data;
+
+pub mod tree;
+
+pub mod criterion;
+
+pub mod association;
+
+pub mod split;
+
+pub mod grow;
+
+pub mod ensemble;
+
+pub mod forest;
+
+#[cfg(feature = "python")]
+mod python;
+
+pub use error::{Error, Result};

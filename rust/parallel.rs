@@ -1,0 +1,126 @@
+//! Threads, cancellation and progress for one call into the core.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use crate::simd::Level;
+use crate::{Error, Result};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct Job {
+    threads: usize,
+    level: Level,
+    cancelled: AtomicBool,
+    steps_done: AtomicUsize,
+}
+
+impl Job {
+    /// A job of one thread can be passed to the core directly; others go through [`Job::run`].
+    pub fn new(threads: usize, level: Level) -> Self {
+        Self { threads: threads.max(1), level, cancelled: false.into(), steps_done: 0.into() }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn advance(&self, steps: usize) {
+        self.steps_done.fetch_add(steps, Relaxed);
+    }
+
+    /// Takes back steps whose result had to be discarded.
+    pub fn retreat(&self, steps: usize) {
+        self.steps_done.fetch_sub(steps, Relaxed);
+    }
+
+    /// Runs `work` on a pool of its own, since rayon's global one hangs in a forked child. The
+    /// calling thread, the only one that signals reach, stays free to call `keep_going` with the
+    /// steps done; an answer of false cancels the work.
+    pub fn run<T: Send>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send,
+        mut keep_going: impl FnMut(usize) -> bool,
+    ) -> Result<T> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build()?;
+        let (sender, receiver) = channel();
+        pool.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(work())));
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(result) => return result,
+                    // The work panicked, and the scope passes that on.
+                    Err(RecvTimeoutError::Disconnected) => return Err(Error::Cancelled),
+                    Err(RecvTimeoutError::Timeout) => {
+                        if self.check().is_ok() && !keep_going(self.steps_done.load(Relaxed)) {
+                            self.cancelled.store(true, Relaxed);
+                        }
+                    }
+                }
+            }
+        })
+    }
+
+    /// `work` on every item, with one scratch value for each thread. Results keep the items' order.
+    pub fn map<I: Send, W: Default + Send, T: Send>(
+        &self,
+        items: impl IntoIterator<Item = I, IntoIter: Send>,
+        work: impl Fn(&mut W, I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let mut workers: Vec<W> = (0..self.threads).map(|_| W::default()).collect();
+        self.map_with(&mut workers, items, work)
+    }
+
+    /// As [`Job::map`], with scratch values that outlive the call. Items start in order, and of
+    /// several failures the first in that order is returned.
+    pub fn map_with<I: Send, W: Send, T: Send>(
+        &self,
+        workers: &mut [W],
+        items: impl IntoIterator<Item = I, IntoIter: Send>,
+        work: impl Fn(&mut W, I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let run = |worker: &mut W, item| self.check().and_then(|()| work(worker, item));
+        if let [worker] = workers {
+            return items.into_iter().map(|item| run(worker, item)).collect();
+        }
+        let queue = Mutex::new(items.into_iter().enumerate());
+        let failed = AtomicBool::new(false);
+        let next = || queue.lock().expect("no panic while locked").next();
+        let drain = |worker: &mut W| {
+            let mut results = Vec::new();
+            while !failed.load(Relaxed)
+                && let Some((index, item)) = next()
+            {
+                let result = run(worker, item);
+                if result.is_err() {
+                    failed.store(true, Relaxed);
+                }
+                results.push((index, result));
+            }
+            results
+        };
+        let mut results: Vec<_> =
+            workers.par_iter_mut().with_max_len(1).flat_map_iter(drain).collect();
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+impl Default for Job {
+    fn default() -> Self {
+        Self::new(1, Level::new())
+    }
+}

@@ -1,0 +1,75 @@
+//! The fitted trees.
+
+use numpy::prelude::*;
+use numpy::{PyArray1, PyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::input::Input;
+use super::runner::execute;
+use crate::data::Matrix;
+use crate::ensemble::{Ensemble, PurityUnit};
+
+#[pyclass(frozen, name = "Ensemble", module = "leanforest._core")]
+pub struct PyEnsemble(pub Ensemble);
+
+impl PyEnsemble {
+    /// The steps in walking every row down every tree.
+    pub fn walking_cost(&self, matrix: &Matrix) -> usize {
+        matrix.n_rows() * (10 * self.0.trees().len() + self.0.used_features().len())
+    }
+}
+
+#[pymethods]
+impl PyEnsemble {
+    #[getter]
+    fn n_trees(&self) -> usize {
+        self.0.trees().len()
+    }
+
+    #[getter]
+    fn n_features(&self) -> usize {
+        self.0.n_features()
+    }
+
+    #[getter]
+    fn n_outputs(&self) -> usize {
+        self.0.n_outputs()
+    }
+
+    #[getter]
+    fn n_bytes(&self) -> usize {
+        self.0.n_bytes()
+    }
+
+    fn purity<'py>(&self, py: Python<'py>, unit: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let unit = match unit {
+            "risk" => PurityUnit::Risk,
+            "relative" => PurityUnit::Relative,
+            "share_of_tree" => PurityUnit::ShareOfTree,
+            _ => return Err(PyValueError::new_err(format!("unknown unit {unit:?}"))),
+        };
+        Ok(py.detach(|| self.0.purity(unit)).into_pyarray(py))
+    }
+
+    fn predict<'py>(
+        &self,
+        input: Input,
+        runner: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let matrix = input.matrix()?;
+        let predictions =
+            execute(runner, self.walking_cost(&matrix), |job| self.0.predict(&matrix, job))?;
+        predictions.into_pyarray(runner.py()).reshape([matrix.n_rows(), self.0.n_outputs()])
+    }
+
+    fn apply<'py>(
+        &self,
+        input: Input,
+        runner: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let matrix = input.matrix()?;
+        let leaves = execute(runner, self.walking_cost(&matrix), |job| self.0.apply(&matrix, job))?;
+        leaves.into_pyarray(runner.py()).reshape([matrix.n_rows(), self.0.trees().len()])
+    }
+}

@@ -1,0 +1,204 @@
+//! Borrows the matrices of `leanforest._matrix`, and owns encoded tables and targets.
+
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use super::runner::execute;
+use crate::association;
+use crate::criterion::{Criterion, Target};
+use crate::data::{Block, Cells, Compressed, Matrix, Packing, Table};
+
+type Part<'py> = (Bound<'py, PyUntypedArray>, Option<PyReadonlyArray1<'py, i64>>);
+
+/// Keeps a matrix's arrays alive while [`Input::matrix`] borrows them.
+pub struct Input<'py> {
+    n_rows: usize,
+    n_columns: usize,
+    arrays: Arrays<'py>,
+}
+
+enum Arrays<'py> {
+    Dense(Vec<Part<'py>>),
+    Sparse(
+        bool,
+        PyReadonlyArray1<'py, i64>,
+        PyReadonlyArray1<'py, i32>,
+        PyReadonlyArray1<'py, f64>,
+    ),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Input<'py> {
+    type Error = PyErr;
+
+    fn extract(matrix: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let py = matrix.py();
+        let arrays = match matrix.getattr_opt(intern!(py, "blocks"))? {
+            Some(blocks) => Arrays::Dense(blocks.extract()?),
+            None => Arrays::Sparse(
+                matrix.getattr("by_column")?.extract()?,
+                matrix.getattr("indptr")?.extract()?,
+                matrix.getattr("indices")?.extract()?,
+                matrix.getattr("data")?.extract()?,
+            ),
+        };
+        let n_rows = matrix.getattr(intern!(py, "n_rows"))?.extract()?;
+        Ok(Self { n_rows, n_columns: matrix.getattr(intern!(py, "n_columns"))?.extract()?, arrays })
+    }
+}
+
+impl Input<'_> {
+    pub fn matrix(&self) -> PyResult<Matrix<'_>> {
+        let Self { n_rows, n_columns, .. } = *self;
+        Ok(match &self.arrays {
+            Arrays::Sparse(by_column, starts, indices, values) => {
+                let (starts, indices, values) =
+                    (starts.as_slice()?, indices.as_slice()?, values.as_slice()?);
+                Matrix::sparse(
+                    n_rows,
+                    n_columns,
+                    Compressed { by_column: *by_column, starts, indices, values },
+                )
+            }
+            Arrays::Dense(parts) => {
+                let mut blocks = Vec::new();
+                for (array, positions) in parts {
+                    let Some(positions) = positions else {
+                        return Ok(Matrix::whole(
+                            n_rows,
+                            n_columns,
+                            block(array, [n_rows, n_columns])?,
+                        )?);
+                    };
+                    blocks.push((block(array, [n_rows, positions.len()])?, positions.as_slice()?));
+                }
+                Matrix::from_blocks(n_rows, n_columns, &blocks)
+            }
+        }?)
+    }
+}
+
+fn block<'a>(array: &'a Bound<'_, PyUntypedArray>, shape: [usize; 2]) -> PyResult<Block<'a>> {
+    let dtype = array.dtype();
+    let size = dtype.itemsize() as isize;
+    let readable = array.shape() == shape
+        && !array.is_empty()
+        && array.is_aligned()
+        && dtype.is_native_byteorder() != Some(false)
+        && array.strides().iter().all(|stride| stride.checked_rem(size) == Some(0));
+    if !readable {
+        return Err(PyValueError::new_err("a block of X has the wrong shape or layout"));
+    }
+    let strides = [0, 1].map(|axis| array.strides()[axis] / size);
+    let reaches = [0, 1].map(|axis| strides[axis] * (shape[axis] as isize - 1));
+    let origin = reaches.iter().map(|&reach| reach.min(0).unsigned_abs()).sum();
+    let len = 1 + reaches.iter().map(|reach| reach.unsigned_abs()).sum::<usize>();
+
+    fn span<'a, T: Element>(
+        array: &'a Bound<'_, PyUntypedArray>,
+        origin: usize,
+        len: usize,
+    ) -> &'a [T] {
+        // SAFETY: the array is aligned and its items are `T`s, for which any bits are valid. The
+        // span runs from its lowest item to its highest, so it lies within one allocation, which
+        // the reference keeps alive. Nothing in this crate writes to an input array.
+        unsafe {
+            std::slice::from_raw_parts(
+                array.cast_unchecked::<PyArray2<T>>().data().sub(origin),
+                len,
+            )
+        }
+    }
+    let cells = match (dtype.kind(), size) {
+        (b'f', 8) => Cells::F64(span(array, origin, len)),
+        (b'f', 4) => Cells::F32(span(array, origin, len)),
+        (b'i', 1) => Cells::I8(span(array, origin, len)),
+        (b'u', 1) => Cells::U8(span(array, origin, len)),
+        (b'i', 2) => Cells::I16(span(array, origin, len)),
+        (b'u', 2) => Cells::U16(span(array, origin, len)),
+        (b'i', 4) => Cells::I32(span(array, origin, len)),
+        (b'u', 4) => Cells::U32(span(array, origin, len)),
+        (b'i', 8) => Cells::I64(span(array, origin, len)),
+        _ => return Err(PyTypeError::new_err(format!("a block of X cannot have dtype {dtype}"))),
+    };
+    Ok(Block { cells, origin, strides })
+}
+
+#[pyclass(frozen, name = "Table", module = "leanforest._core")]
+pub struct PyTable {
+    pub table: Table,
+    #[pyo3(get)]
+    pub matrix: Py<PyAny>,
+}
+
+#[pymethods]
+impl PyTable {
+    #[new]
+    fn new(
+        matrix: Bound<'_, PyAny>,
+        levels: PyReadonlyArray1<u32>,
+        max_features: usize,
+        seed: u64,
+        runner: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let input: Input = matrix.extract()?;
+        let (cells, levels) = (input.matrix()?, levels.as_slice()?);
+        let packing = Packing::for_candidates(max_features, seed);
+        let cost = 4 * cells.n_rows() * cells.n_columns();
+        let table = execute(runner, cost, |job| Table::encode(&cells, levels, packing, job))?;
+        Ok(Self { table, matrix: matrix.unbind() })
+    }
+
+    #[staticmethod]
+    fn packs(max_features: usize) -> bool {
+        Packing::for_candidates(max_features, 0) != Packing::NONE
+    }
+
+    fn association<'py>(
+        &self,
+        measure: &str,
+        target: &PyTarget,
+        weights: PyReadonlyArray1<f64>,
+        runner: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let measure = match measure {
+            "correlation" => association::correlation,
+            "mutual_information" => association::mutual_information,
+            _ => return Err(PyValueError::new_err(format!("unknown measure {measure:?}"))),
+        };
+        let (table, weights) = (&self.table, weights.as_slice()?);
+        let cost = table.n_rows() * table.n_columns();
+        Ok(execute(runner, cost, |job| measure(table, &target.0, weights, job))?
+            .into_pyarray(runner.py()))
+    }
+}
+
+#[pyclass(frozen, name = "Target", module = "leanforest._core")]
+pub struct PyTarget(pub Target);
+
+fn criterion(name: &str) -> PyResult<Criterion> {
+    match name {
+        "squared_error" => Ok(Criterion::SquaredError),
+        "poisson" => Ok(Criterion::Poisson),
+        "gini" => Ok(Criterion::Gini),
+        "entropy" | "log_loss" => Ok(Criterion::Entropy),
+        _ => Err(PyValueError::new_err(format!("unknown criterion {name:?}"))),
+    }
+}
+
+#[pymethods]
+impl PyTarget {
+    #[staticmethod]
+    fn values(y: PyReadonlyArray2<f64>, criterion: &str) -> PyResult<Self> {
+        let y = y.as_array();
+        let row_major: Vec<f64> = y.iter().copied().collect();
+        Ok(Self(Target::values(&row_major, y.ncols(), self::criterion(criterion)?)?))
+    }
+
+    #[staticmethod]
+    fn classes(labels: PyReadonlyArray1<u32>, n_classes: usize, criterion: &str) -> PyResult<Self> {
+        Ok(Self(Target::classes(labels.as_slice()?, n_classes, self::criterion(criterion)?)?))
+    }
+}

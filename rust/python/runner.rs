@@ -1,0 +1,63 @@
+//! Runs core work without the GIL, while signals and progress are still served.
+
+use std::sync::OnceLock;
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use crate::parallel::Job;
+use crate::simd::{self, Level};
+use crate::{Error, Result};
+
+/// Work below this many steps of a few nanoseconds is done before threads could start.
+const BRIEF: usize = 100_000;
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(_) | Error::Infinite { .. } => PyValueError::new_err(error.to_string()),
+            Error::Threads(_) => PyRuntimeError::new_err(error.to_string()),
+            Error::Cancelled => PyKeyboardInterrupt::new_err(()),
+        }
+    }
+}
+
+fn level() -> Result<Level> {
+    static CAP: OnceLock<Option<String>> = OnceLock::new();
+    simd::level(CAP.get_or_init(|| std::env::var("LEANFOREST_SIMD").ok()).as_deref())
+}
+
+/// `runner` is a `leanforest._runner.Runner`, and `cost` a rough count of the work's inner steps.
+pub fn execute<T: Send>(
+    runner: &Bound<'_, PyAny>,
+    cost: usize,
+    work: impl FnOnce(&Job) -> Result<T> + Send,
+) -> PyResult<T> {
+    let (py, level) = (runner.py(), level()?);
+    let mut interruption = None;
+    let result = if cost < BRIEF {
+        py.detach(|| work(&Job::new(1, level)))
+    } else {
+        let job = Job::new(runner.call_method0(intern!(py, "threads"))?.extract()?, level);
+        let runner = runner.as_unbound();
+        let poll = |steps: usize| {
+            let served = Python::attach(|py| {
+                py.check_signals()?;
+                runner.call_method1(py, intern!(py, "report"), (steps,)).map(drop)
+            });
+            interruption = served.err();
+            interruption.is_none()
+        };
+        let result = py.detach(|| job.run(|| work(&job), poll));
+        runner.call_method0(py, intern!(py, "finish"))?;
+        result
+    };
+    match (interruption, result) {
+        (Some(error), _) => Err(error),
+        (None, Err(Error::Infinite { column })) => {
+            Err(PyErr::from_value(runner.call_method1("infinity_error", (column,))?))
+        }
+        (None, result) => Ok(result?),
+    }
+}

@@ -1,0 +1,148 @@
+//! Vectors of a fixed width on every CPU, so that every instruction set gives the same bits, and
+//! the few operations that `fearless_simd` lacks.
+
+pub use fearless_simd::prelude::*;
+pub use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x8, i32x16, i64x8, mask32x16, u32x16};
+
+use crate::{Error, Result};
+
+pub const LANES: usize = 16;
+
+/// The best level of this CPU, or the lower one that `name` asks for.
+pub fn level(name: Option<&str>) -> Result<Level> {
+    let best = Level::new();
+    match name {
+        None | Some("" | "avx512") => Ok(best),
+        #[cfg(target_arch = "x86_64")]
+        Some("avx2") => Ok(best.as_avx2().map_or(best, Level::Avx2)),
+        Some("portable") => Ok(Level::baseline()),
+        Some(other) => Err(Error::Invalid(format!(
+            "LEANFOREST_SIMD must be avx512, avx2 or portable, not {other:?}"
+        ))),
+    }
+}
+
+/// `count` rounded up to whole vectors.
+#[inline(always)]
+pub fn padded(count: usize) -> usize {
+    count.next_multiple_of(LANES)
+}
+
+/// Grows a scratch buffer if needed and returns its first `len` items, with stale contents.
+#[inline(always)]
+pub fn scratch<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
+    #[cold]
+    fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
+        buffer.resize(len, T::default());
+    }
+    if buffer.len() < len {
+        grow(buffer, len);
+    }
+    &mut buffer[..len]
+}
+
+#[inline(always)]
+pub fn lane_numbers<S: Simd>(simd: S) -> i32x16<S> {
+    i32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
+}
+
+/// True in the first `count` lanes; `count` may exceed the width.
+#[inline(always)]
+pub fn first_lanes<S: Simd>(simd: S, count: usize) -> mask32x16<S> {
+    lane_numbers(simd).simd_lt(count as i32)
+}
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, items: &[i32], at: usize) -> i32x16<S> {
+    i32x16::from_slice(simd, &items[at..at + LANES])
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(vector: i32x16<S>, items: &mut [i32], at: usize) {
+    vector.store_slice(&mut items[at..at + LANES]);
+}
+
+/// Stores the chosen lanes side by side at `at`, and returns the position after them. A whole
+/// vector is written, so there must be room for one.
+#[inline(always)]
+pub fn append_where<S: Simd>(
+    chosen: mask32x16<S>,
+    vector: i32x16<S>,
+    items: &mut [i32],
+    at: usize,
+) -> usize {
+    store(vector.compress(chosen), items, at);
+    at + chosen.to_bitmask().count_ones() as usize
+}
+
+#[inline(always)]
+pub fn add_where<S: Simd>(chosen: mask32x16<S>, sum: i32x16<S>, term: i32) -> i32x16<S> {
+    #[cfg(target_arch = "x86_64")]
+    if sum.simd.level().as_avx512().is_some() {
+        return chosen.select(sum + term, sum);
+    }
+    // Without mask registers a blend costs more than an `and`.
+    sum + (chosen.to_vector() & term)
+}
+
+/// The four little-endian bytes at each offset. An offset out of range reads the last four.
+#[inline(always)]
+pub fn gather<S: Simd>(bytes: &[u8], offsets: i32x16<S>) -> i32x16<S> {
+    let simd = offsets.simd;
+    let last = bytes.len().checked_sub(4).expect("tables are padded").min(i32::MAX as usize);
+    let offsets = offsets.cast_unsigned().min(last as u32).cast_signed();
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_mm256_i32gather_epi32, _mm512_i32gather_epi32};
+        let base = bytes.as_ptr().cast();
+        if simd.level().as_avx512().is_some() {
+            // SAFETY: the token proves the instruction set, and the offsets were clamped.
+            return unsafe { _mm512_i32gather_epi32::<1>(offsets.into(), base) }.simd_into(simd);
+        }
+        if simd.level().as_avx2().is_some() {
+            let (low, high) = offsets.split();
+            // SAFETY: as above.
+            let (low, high): (i32x8<S>, i32x8<S>) = unsafe {
+                (
+                    _mm256_i32gather_epi32::<1>(base, low.into()).simd_into(simd),
+                    _mm256_i32gather_epi32::<1>(base, high.into()).simd_into(simd),
+                )
+            };
+            return low.combine(high);
+        }
+    }
+    i32x16::from_fn(simd, |lane| {
+        let at = offsets[lane] as usize;
+        i32::from_le_bytes(bytes[at..at + 4].try_into().expect("four bytes"))
+    })
+}
+
+/// `values[row]` for eight rows.
+#[inline(always)]
+pub fn gather_floats<S: Simd>(simd: S, values: &[f64], rows: &[i32; 8]) -> f64x8<S> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx512().is_some() {
+        let last = values.len().checked_sub(1).expect("at least one row").min(i32::MAX as usize);
+        let rows = i32x8::load_array_ref(simd, rows).cast_unsigned().min(last as u32);
+        // SAFETY: the token proves the instruction set, and the rows were clamped.
+        return unsafe {
+            std::arch::x86_64::_mm512_i32gather_pd::<8>(rows.into(), values.as_ptr())
+        }
+        .simd_into(simd);
+    }
+    f64x8::from_fn(simd, |lane| values[rows[lane] as usize])
+}
+
+/// Rounds to the nearest integer, which must fit in 32 bits and lands in the low half of each lane.
+#[inline(always)]
+pub fn round_to_low_bits<S: Simd>(values: f64x8<S>) -> i64x8<S> {
+    const LAST_PLACE_IS_ONE: f64 = (3u64 << 51) as f64;
+    (values + LAST_PLACE_IS_ONE).bitcast()
+}
+
+#[inline(always)]
+pub fn low_bytes<S: Simd>(vector: i32x16<S>) -> [u8; LANES] {
+    let (low, high) = vector.cast_unsigned().split();
+    let (low, high) = low.narrow(high).split();
+    low.narrow(high).to_array()
+}

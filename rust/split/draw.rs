@@ -1,0 +1,39 @@
+//! Drawing without replacement, at a cost that follows the draws and not the population.
+
+use crate::rng::Rng;
+
+/// A Fisher-Yates shuffle that is undone before the next one, so that a node's draws depend on its
+/// own seed alone.
+#[derive(Default)]
+pub struct Deck {
+    cards: Vec<u32>,
+    moved: Vec<u32>,
+    size: usize,
+}
+
+impl Deck {
+    /// Starts on the numbers below `size`.
+    #[inline(always)]
+    pub fn reset(&mut self, size: usize) {
+        self.moved.iter().for_each(|&at| self.cards[at as usize] = at);
+        self.moved.clear();
+        if self.cards.len() < size {
+            self.cards = (0..size as u32).collect();
+        }
+        self.size = size;
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.size == 0
+    }
+
+    #[inline(always)]
+    pub fn draw(&mut self, rng: &mut Rng) -> usize {
+        let at = rng.below(self.size);
+        self.size -= 1;
+        self.moved.push(at as u32);
+        let last = self.cards[self.size];
+        std::mem::replace(&mut self.cards[at], last) as usize
+    }
+}

@@ -1,0 +1,57 @@
+//! Finding a node's best split.
+//!
+//! The kernels differ only in how they reach the sums beside each cut: `cuts` takes one feature at
+//! a time, `across` sixteen features of a tiny node, and `blocks` thirty-two packed ones. `search`
+//! draws the candidates, picks a kernel and applies the penalty.
+
+mod across;
+mod blocks;
+mod column;
+mod cuts;
+mod draw;
+mod keys;
+mod levels;
+mod penalty;
+mod search;
+mod sparse;
+
+pub use keys::Keys;
+pub use levels::LevelOrders;
+pub use penalty::{Penalty, Used};
+pub use search::{Candidates, Searcher, Split};
+
+use crate::data::{Packed, Ranks, SparseKeys, Table};
+
+/// Tables up to this many rows are always searched exactly.
+pub const EXACT_TABLE_ROWS: usize = 255;
+
+/// The keys that one tree sees.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub ranks: &'a Ranks,
+    pub packed: &'a Packed,
+    pub sparse: Option<&'a SparseKeys>,
+    /// `None` where `ranks` holds categories already in the tree's order.
+    pub orders: Option<&'a LevelOrders<'a>>,
+    /// Each feature's monotonic constraint; empty if there are none.
+    pub directions: &'a [i8],
+    pub exact: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(table: &'a Table, orders: &'a LevelOrders<'a>, directions: &'a [i8]) -> Self {
+        Self {
+            ranks: &table.ranks,
+            packed: &table.packed,
+            sparse: table.sparse.as_ref(),
+            orders: Some(orders),
+            directions,
+            exact: table.n_rows() <= EXACT_TABLE_ROWS,
+        }
+    }
+
+    #[inline(always)]
+    pub fn direction(&self, feature: usize) -> i8 {
+        self.directions.get(feature).copied().unwrap_or(0)
+    }
+}

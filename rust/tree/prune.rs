@@ -1,0 +1,57 @@
+//! Minimal cost-complexity pruning.
+
+use super::{Entry, Node, Tree};
+
+impl Tree {
+    /// The smallest subtree that minimizes its leaves' risk, per unit of weight, plus `alpha` for
+    /// each leaf. Cutting the weakest link again and again arrives at the same tree.
+    pub fn pruned(&self, alpha: f64) -> Self {
+        let leaf_cost = libm::scalbn(alpha, -self.risk_exponent) * self.stats[0].weight;
+        let mut cost: Vec<f64> = self.stats.iter().map(|stats| stats.risk + leaf_cost).collect();
+        let mut stays_split = vec![false; self.nodes.len()];
+        for (at, node) in self.splits().rev() {
+            let below = cost[node.left()] + cost[node.left() + 1];
+            stays_split[at] = below < cost[at];
+            cost[at] = cost[at].min(below);
+        }
+
+        let mut pruned = Self {
+            level_ranks: self.level_ranks.clone(),
+            risk_exponent: self.risk_exponent,
+            ..Self::default()
+        };
+        let mut kept = vec![0];
+        while let Some(&at) = kept.get(pruned.nodes.len()) {
+            let node = if stays_split[at] {
+                let split = self.nodes[at];
+                kept.extend([split.left(), split.left() + 1]);
+                Node { left: kept.len() as u32 - 2, ..split }
+            } else {
+                pruned.leaf(&self.merged_entries(at))
+            };
+            pruned.nodes.push(node);
+            pruned.stats.push(self.stats[at]);
+        }
+        pruned
+    }
+
+    /// The weighted mean of the leaves below a node.
+    fn merged_entries(&self, top: usize) -> Vec<Entry> {
+        let (mut entries, mut pending) = (Vec::new(), vec![top]);
+        while let Some(at) = pending.pop() {
+            let node = self.nodes[at];
+            if node.is_leaf() {
+                let share = self.stats[at].weight / self.stats[top].weight;
+                self.for_each_entry(node, |entry| {
+                    entries.push(Entry { value: entry.value * share, ..entry })
+                });
+            } else {
+                pending.extend([node.left(), node.left() + 1]);
+            }
+        }
+        entries.sort_by_key(|entry| entry.output);
+        let total =
+            |run: &[Entry]| Entry { value: run.iter().map(|entry| entry.value).sum(), ..run[0] };
+        entries.chunk_by(|a, b| a.output == b.output).map(total).collect()
+    }
+}
