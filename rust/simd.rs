@@ -85,52 +85,15 @@ pub fn add_where<S: Simd>(chosen: mask32x16<S>, sum: i32x16<S>, term: i32) -> i3
     sum + (chosen.to_vector() & term)
 }
 
-/// The four little-endian bytes at each offset. An offset out of range reads the last four.
+/// `values[index]` for each lane.
 #[inline(always)]
-pub fn gather<S: Simd>(bytes: &[u8], offsets: i32x16<S>) -> i32x16<S> {
-    let simd = offsets.simd;
-    let last = bytes.len().checked_sub(4).expect("tables are padded").min(i32::MAX as usize);
-    let offsets = offsets.cast_unsigned().min(last as u32).cast_signed();
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::{_mm256_i32gather_epi32, _mm512_i32gather_epi32};
-        let base = bytes.as_ptr().cast();
-        if simd.level().as_avx512().is_some() {
-            // SAFETY: the token proves the instruction set, and the offsets were clamped.
-            return unsafe { _mm512_i32gather_epi32::<1>(offsets.into(), base) }.simd_into(simd);
-        }
-        if simd.level().as_avx2().is_some() {
-            let (low, high) = offsets.split();
-            // SAFETY: as above.
-            let (low, high): (i32x8<S>, i32x8<S>) = unsafe {
-                (
-                    _mm256_i32gather_epi32::<1>(base, low.into()).simd_into(simd),
-                    _mm256_i32gather_epi32::<1>(base, high.into()).simd_into(simd),
-                )
-            };
-            return low.combine(high);
-        }
-    }
-    i32x16::from_fn(simd, |lane| {
-        let at = offsets[lane] as usize;
-        i32::from_le_bytes(bytes[at..at + 4].try_into().expect("four bytes"))
-    })
-}
-
-/// `values[row]` for eight rows.
-#[inline(always)]
-pub fn gather_floats<S: Simd>(simd: S, values: &[f64], rows: &[i32; 8]) -> f64x8<S> {
-    #[cfg(target_arch = "x86_64")]
-    if simd.level().as_avx512().is_some() {
-        let last = values.len().checked_sub(1).expect("at least one row").min(i32::MAX as usize);
-        let rows = i32x8::load_array_ref(simd, rows).cast_unsigned().min(last as u32);
-        // SAFETY: the token proves the instruction set, and the rows were clamped.
-        return unsafe {
-            std::arch::x86_64::_mm512_i32gather_pd::<8>(rows.into(), values.as_ptr())
-        }
-        .simd_into(simd);
-    }
-    f64x8::from_fn(simd, |lane| values[rows[lane] as usize])
+pub fn gather<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], indices: &[i32]) -> V {
+    let indices = &indices[..V::LEN];
+    V::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| values[indices[lane] as u32 as usize],
+    )
 }
 
 /// Rounds to the nearest integer, which must fit in 32 bits and lands in the low half of each lane.

@@ -43,6 +43,14 @@ impl<S: Simd> Sums<S> {
         [self.low.to_array(), self.high.to_array()]
     }
 
+    /// Adds each word in the lanes whose bound exceeds its key.
+    #[inline(always)]
+    pub fn add_below(&mut self, bounds: i32x16<S>, keys: &[i32], words: &[Word]) {
+        for (&key, word) in keys.iter().zip(words) {
+            self.add_where(bounds.simd_gt(key), word);
+        }
+    }
+
     #[inline(always)]
     pub fn add_where(&mut self, chosen: mask32x16<S>, word: &Word) {
         // Read as two halves, each is broadcast straight from memory.

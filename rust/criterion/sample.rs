@@ -7,6 +7,7 @@ use fearless_simd_macros::simd;
 
 use super::gain::Layout;
 use super::{Criterion, Scorer, Target, Word, Words};
+use crate::data::Rows;
 use crate::simd::*;
 use crate::tree::{Entry, Stats};
 
@@ -32,8 +33,7 @@ pub struct LeafLimits {
 
 #[derive(Default)]
 pub struct Sample {
-    /// Padded to whole vectors with copies of the first row.
-    rows: Vec<i32>,
+    rows: Rows,
     pub stats: Stats,
     /// Whether all rows have the same target.
     pub pure: bool,
@@ -65,12 +65,12 @@ impl Sample {
 
     #[inline(always)]
     pub fn rows(&self) -> &[i32] {
-        &self.rows[..self.len()]
+        self.rows.as_slice()
     }
 
     #[inline(always)]
-    pub fn padded_rows(&self) -> &[[i32; LANES]] {
-        self.rows[..padded(self.len())].as_chunks().0
+    pub fn row_list(&self) -> &Rows {
+        &self.rows
     }
 
     /// Summarizes the first `len` of `rows`, which has a vector of slack after them.
@@ -83,30 +83,35 @@ impl Sample {
         target: &Target,
         weights: Weights,
     ) {
-        let first = i32x16::splat(simd, rows[0]);
-        let own = scratch(&mut self.rows, padded(len));
-        for at in (0..len).step_by(LANES) {
-            store(first_lanes(simd, len - at).select(load(simd, rows, at), first), own, at);
-        }
-        self.stats.rows = len as u32;
         self.entries.clear();
+        // The branches are alike, but each is compiled for its own case, the first without loops.
         if target.sums_by_class() {
+            self.set_rows(simd, rows, len, weights);
             self.summarize_classes(target, weights);
+        } else if (1..=8).contains(&len) && target.columns.len() == 1 {
+            self.set_rows(simd, rows, len, weights);
+            self.summarize_values(simd, target, weights, 1, 1);
         } else {
-            self.summarize_values(simd, target, weights);
+            self.set_rows(simd, rows, len, weights);
+            self.summarize_values(simd, target, weights, len.div_ceil(8), target.columns.len());
         }
     }
 
     #[inline(always)]
-    fn summarize_values<S: Simd>(&mut self, simd: S, target: &Target, weights: Weights) {
-        let (len, n_chunks) = (self.len(), self.len().div_ceil(8));
-        let rows = &self.rows.as_chunks::<8>().0[..n_chunks];
+    fn set_rows<S: Simd>(&mut self, simd: S, rows: &[i32], len: usize, weights: Weights) {
+        self.rows.set(simd, rows, len, weights.of_row.len());
+        self.stats.rows = len as u32;
+    }
+
+    #[inline(always)]
+    fn summarize_values<S: Simd>(&mut self, simd: S, target: &Target, weights: Weights, n_chunks: usize, n_columns: usize) {
+        let (len, rows) = (self.len(), &self.rows);
         let zero = f64x8::splat(simd, 0.0);
         let own_weights = scratch(&mut self.weights, n_chunks);
         let mut total = zero;
-        for (chunk, (rows, own)) in rows.iter().zip(&mut *own_weights).enumerate() {
+        for (chunk, (rows, own)) in rows.groups().zip(&mut *own_weights).enumerate() {
             let inside = first_lanes(simd, len - 8 * chunk).widen().0;
-            let weight = inside.select(gather_floats(simd, weights.of_row, rows), zero);
+            let weight = inside.select(rows.floats(simd, weights.of_row), zero);
             weight.store_array(own);
             total += weight;
         }
@@ -114,14 +119,14 @@ impl Sample {
         let poisson = target.criterion() == Criterion::Poisson;
         let (mut risk, mut magnitude) = (0.0, 0.0);
         self.pure = true;
-        let values = scratch(&mut self.values, n_chunks * target.columns.len());
-        for (output, y) in target.columns.iter().enumerate() {
+        let values = scratch(&mut self.values, n_chunks * n_columns);
+        for (output, y) in target.columns[..n_columns].iter().enumerate() {
             let values = &mut values[output * n_chunks..][..n_chunks];
             // Differences from one of the rows do not change when y is shifted exactly.
-            let origin = y[rows[0][0] as usize];
+            let origin = y[rows.as_slice()[0] as usize];
             let mut sum = zero;
-            for ((rows, value), weight) in rows.iter().zip(&mut *values).zip(&*own_weights) {
-                let difference = gather_floats(simd, y, rows) - origin;
+            for ((rows, value), weight) in rows.groups().zip(&mut *values).zip(&*own_weights) {
+                let difference = rows.floats(simd, y) - origin;
                 difference.store_array(value);
                 sum += difference * f64x8::load_array_ref(simd, weight);
             }
@@ -149,7 +154,7 @@ impl Sample {
             self.entries.push(Entry { output: output as u32, value: mean * target.unit });
         }
         if poisson {
-            let rows = self.rows[..len].iter().map(|&row| row as usize);
+            let rows = rows.as_slice().iter().map(|&row| row as usize);
             risk += rows.map(|row| weights.of_row[row] * target.y_log_y[row]).sum::<f64>();
             risk = if self.pure { 0.0 } else { risk.max(0.0) };
         }
@@ -160,15 +165,15 @@ impl Sample {
     /// The rows are in class order.
     #[inline(always)]
     fn summarize_classes(&mut self, target: &Target, weights: Weights) {
-        let (len, classes) = (self.len(), &target.columns[0]);
+        let (len, rows, classes) = (self.len(), self.rows.as_slice(), &target.columns[0]);
         let own_weights = scratch(&mut self.weights, len.div_ceil(8)).as_flattened_mut();
         self.runs.clear();
         let (mut end, mut total) = (0, 0.0);
         while end < len {
-            let (start, class) = (end, classes[self.rows[end] as usize]);
+            let (start, class) = (end, classes[rows[end] as usize]);
             let mut weight = 0.0;
-            while end < len && classes[self.rows[end] as usize] == class {
-                own_weights[end] = weights.of_row[self.rows[end] as usize];
+            while end < len && classes[rows[end] as usize] == class {
+                own_weights[end] = weights.of_row[rows[end] as usize];
                 weight += own_weights[end];
                 end += 1;
             }
@@ -289,7 +294,7 @@ impl Sample {
             self.scorer.totals.push(total.reduce_sum());
         }
         if self.scorer.layout == Layout::OutputsAndCount {
-            self.words.add_pass(0..len).fill(1);
+            self.words.add_pass(0..len)[..len].fill(1);
             self.scorer.totals.push(len as Word);
         }
     }

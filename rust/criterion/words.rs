@@ -11,6 +11,8 @@ use crate::simd::*;
 /// sum overflows, so nothing carries between them.
 pub type Word = i64;
 
+const UNROLLED: usize = 4;
+
 /// Words come in passes. A pass gives one word to each of a range of rows: there is one pass for
 /// each output, over all rows, or one for each class, over its own rows.
 #[derive(Default)]
@@ -33,13 +35,16 @@ impl Words {
         self.used = 0;
     }
 
-    /// Adds a pass and returns the room for its words, followed by a vector of slack.
+    /// Adds a pass and returns the room for its words, followed by a vector of zeros. Those must
+    /// stay zero: they let loops run on to a multiple of their unrolling.
     #[inline(always)]
     pub fn add_pass(&mut self, rows: Range<usize>) -> &mut [Word] {
-        let first_word = self.used;
-        self.used += rows.len();
+        let (first_word, len) = (self.used, rows.len());
+        self.used += len.next_multiple_of(UNROLLED);
         self.passes.push(Pass { rows, first_word });
-        &mut scratch(&mut self.words, self.used + LANES)[first_word..]
+        let words = &mut scratch(&mut self.words, self.used + LANES)[first_word..];
+        words[len..][..LANES].fill(0);
+        words
     }
 
     #[inline(always)]
@@ -73,10 +78,25 @@ impl Words {
     /// For each lane's bound, the sum of a pass over the rows with a key below it.
     #[inline(always)]
     pub fn sums_below<S: Simd>(&self, pass: usize, keys: &[i32], bounds: i32x16<S>) -> Sums<S> {
-        let (rows, words) = self.pass(pass);
+        let Pass { rows, first_word } = &self.passes[pass];
+        let len = rows.len().next_multiple_of(UNROLLED);
+        let keys = keys[rows.start..][..len].as_chunks::<UNROLLED>().0;
         let mut sums = Sums::zero(bounds.simd);
-        for (&key, word) in keys[rows].iter().zip(words) {
-            sums.add_where(bounds.simd_gt(key), word);
+        for (keys, words) in keys.iter().zip(self.words[*first_word..].as_chunks::<UNROLLED>().0) {
+            sums.add_below(bounds, keys, words);
+        }
+        sums
+    }
+
+    /// The same for at most `N` rows.
+    #[inline(always)]
+    pub fn sums_below_in_tiny<S: Simd, const N: usize>(&self, pass: usize, keys: &[i32; LANES], bounds: i32x16<S>) -> Sums<S> {
+        let mut sums = Sums::zero(bounds.simd);
+        if self.passes.len() == 1 {
+            sums.add_below(bounds, &keys[..N], &self.words[..N]);
+        } else {
+            let (rows, words) = self.pass(pass);
+            sums.add_below(bounds, &keys[rows], words);
         }
         sums
     }

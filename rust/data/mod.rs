@@ -3,13 +3,17 @@
 mod matrix;
 mod packed;
 mod rank;
+mod ranks;
+mod rows;
 mod sparse;
 mod table;
 
 pub use matrix::{Block, Cells, Compressed, Matrix};
 pub use packed::{BLOCK, Packed, Planes};
 pub use sparse::SparseKeys;
-pub use table::{Packing, Place, Ranks, Table};
+pub use ranks::{KeyColumn, Ranks};
+pub use rows::{Group, Rows};
+pub use table::{Packing, Table};
 
 /// A key stands for a value's place in its column's order. Present values have keys from 1.
 pub const MISSING: i32 = 0;

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use fearless_simd_macros::simd;
 
 use super::rank::{Extent, Ranker};
-use super::{MAX_LEVELS, MISSING, Matrix, Packed, Planes, SparseKeys};
+use super::{MAX_LEVELS, MISSING, Matrix, Packed, Planes, Ranks, SparseKeys};
 use crate::error::ensure;
 use crate::parallel::Job;
 use crate::rng::{Purpose, Rng};
@@ -27,104 +27,6 @@ impl Packing {
 
     pub fn for_candidates(max_features: usize, seed: u64) -> Self {
         Self((max_features >= MIN_PACKED_CANDIDATES).then_some(seed))
-    }
-}
-
-/// Where a column's keys are: a byte offset or a packed slot, above a few bits of description.
-#[derive(Clone, Copy, Default)]
-pub struct Place(u64);
-
-impl Place {
-    /// log2 of the bytes in a key.
-    pub const WIDTH: u64 = 0b11;
-    /// The column cannot be read by a plain gather at a 32-bit offset.
-    pub const IRREGULAR: u64 = 0b100;
-    const PACKED: u64 = 0b1000;
-    pub const FLAGS: u64 = 0b1111;
-
-    fn packed(slot: usize) -> Self {
-        Self((slot as u64) << 4 | Self::PACKED | Self::IRREGULAR)
-    }
-
-    #[inline(always)]
-    pub fn packed_slot(self) -> Option<usize> {
-        (self.0 & Self::PACKED != 0).then_some(self.0 as usize >> 4)
-    }
-
-    #[inline(always)]
-    pub fn width(self) -> u32 {
-        (self.0 & Self::WIDTH) as u32
-    }
-
-    #[inline(always)]
-    fn mask(self) -> i32 {
-        (u32::MAX >> (32 - (8 << self.width()))) as i32
-    }
-
-    #[inline(always)]
-    pub fn offset(self) -> usize {
-        (self.0 & !Self::FLAGS) as usize
-    }
-}
-
-/// Columns of keys, one after another, each one, two or four bytes wide.
-#[derive(Default)]
-pub struct Ranks {
-    bytes: Vec<u8>,
-    places: Vec<u64>,
-}
-
-impl Ranks {
-    pub fn reset(&mut self, n_columns: usize) {
-        self.bytes.clear();
-        self.places.resize(n_columns, 0);
-    }
-
-    #[inline(always)]
-    pub fn set(&mut self, column: usize, keys: &[i32], largest: i32) {
-        let offset = self.bytes.len();
-        let width = u32::from(largest > 0xff) + u32::from(largest > 0xffff);
-        // A gather reads four bytes at the last key, and offsets leave room for the flags.
-        let end = offset + ((keys.len() << width) + 4).next_multiple_of(16);
-        self.bytes.resize(end, 0);
-        let bytes = &mut self.bytes[offset..];
-        match width {
-            0 => bytes.iter_mut().zip(keys).for_each(|(to, &key)| *to = key as u8),
-            1 => (bytes.as_chunks_mut().0.iter_mut().zip(keys))
-                .for_each(|(to, &key)| *to = (key as u16).to_le_bytes()),
-            _ => (bytes.as_chunks_mut().0.iter_mut().zip(keys))
-                .for_each(|(to, &key)| *to = key.to_le_bytes()),
-        }
-        let irregular = if end > i32::MAX as usize { Place::IRREGULAR } else { 0 };
-        self.places[column] = offset as u64 | u64::from(width) | irregular;
-    }
-
-    #[inline(always)]
-    pub fn place(&self, column: usize) -> Place {
-        Place(self.places[column])
-    }
-
-    /// The low halves of several columns' places.
-    #[inline(always)]
-    pub fn places<S: Simd>(&self, columns: i32x16<S>) -> i32x16<S> {
-        gather(bytemuck::cast_slice(&self.places), columns << 3)
-    }
-
-    #[inline(always)]
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    #[inline(always)]
-    pub fn key(&self, place: Place, row: usize) -> i32 {
-        let bytes = &self.bytes[place.offset() + (row << place.width())..];
-        i32::from_le_bytes(*bytes.first_chunk().expect("columns are padded")) & place.mask()
-    }
-
-    /// The keys of several rows in one unpacked column.
-    #[inline(always)]
-    pub fn keys<S: Simd>(&self, place: Place, rows: i32x16<S>) -> i32x16<S> {
-        gather(&self.bytes[place.offset()..], rows << place.width()) & place.mask()
     }
 }
 
@@ -177,10 +79,7 @@ impl Table {
         let mut ranks = Ranks::default();
         ranks.reset(n_columns);
         if packing_seed.is_none() {
-            // Untouched pages cost nothing, and the vector then never moves. If the system will not
-            // promise so much, the vector grows as needed.
-            let widest = if n_rows > 0xffff { 4 } else { 2 };
-            ranks.bytes.try_reserve_exact(n_columns * (widest * n_rows + 20)).ok();
+            ranks.reserve(n_rows);
         }
         // Neighbouring columns share cache lines in a row-major matrix, so they are read together,
         // as far as their float copies stay small beside the table.
@@ -199,7 +98,7 @@ impl Table {
             Rng::new(seed, Purpose::Blocks, 0).shuffle(&mut few_valued);
             self.packed = Packed::new(n_rows, &few_valued, job)?;
             for (slot, (column, _)) in few_valued.iter().enumerate() {
-                self.ranks.places[*column] = Place::packed(slot).0;
+                self.ranks.set_packed(*column, slot);
             }
         } else {
             for (column, planes) in few_valued {
@@ -207,11 +106,6 @@ impl Table {
                 self.ranks.set(column, &keys, 3);
             }
         }
-        for column in (0..n_columns).filter(|&column| self.levels[column] > 0) {
-            self.ranks.places[column] |= Place::IRREGULAR;
-        }
-        // Keeps a gather valid when every column is packed.
-        self.ranks.bytes.extend([0; 4]);
         Ok(())
     }
 
@@ -236,20 +130,17 @@ impl Table {
             rows.iter().zip(keys).for_each(|(&row, &key)| visit(row as usize, key as usize));
             return Some(sparse.zero_key(column) as usize);
         }
-        let place = self.ranks.place(column);
-        match place.packed_slot() {
-            Some(slot) => {
-                (0..self.n_rows).for_each(|row| visit(row, self.packed.key(slot, row) as usize))
-            }
-            None => {
-                (0..self.n_rows).for_each(|row| visit(row, self.ranks.key(place, row) as usize))
-            }
+        if let Some(slot) = self.ranks.packed_slot(column) {
+            (0..self.n_rows).for_each(|row| visit(row, self.packed.key(slot, row) as usize));
+        } else {
+            let keys = self.ranks.column(column);
+            (0..self.n_rows).for_each(|row| visit(row, keys.key(row)));
         }
         None
     }
 
     pub fn packed_slot(&self, column: usize) -> Option<usize> {
-        self.ranks.places.get(column).and_then(|&place| Place(place).packed_slot())
+        self.ranks.packed_slot(column)
     }
 }
 

@@ -69,9 +69,9 @@ impl Builder {
                     self.tree.level_ranks.extend(order[1..].iter().map(|&rank| rank as u16));
                     first as u32
                 });
-                let place = table.ranks.place(feature);
+                let keys = table.ranks.column(feature);
                 let rank_of =
-                    |row: i32| order[table.ranks.key(place, row as usize) as usize] as u32;
+                    |row: i32| order[keys.key(row as usize)] as u32;
                 let rank = match nearest.map(|row| row.map(rank_of)) {
                     [Some(below), Some(above)] => (below + above) / 2 + 1,
                     [None, _] => 0,

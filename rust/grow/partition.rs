@@ -29,7 +29,7 @@ pub fn partition<S: Simd>(
     let (mut n_left, mut n_right) = (0, 0);
     let (mut below, mut above) = (i32x16::splat(simd, i32::MIN), i32x16::splat(simd, i32::MAX));
     let (mut row_below, mut row_above) = (below, above);
-    for (chunk, (own, keys)) in sample.padded_rows().iter().zip(keys.chunks()).enumerate() {
+    for (chunk, (own, keys)) in sample.row_list().chunks().iter().zip(keys.chunks()).enumerate() {
         let (own, key) = (i32x16::load_array_ref(simd, own), i32x16::load_array_ref(simd, keys));
         let inside = first_lanes(simd, len - chunk * LANES);
         let left = key.simd_lt(split.bound);

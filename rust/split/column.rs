@@ -43,8 +43,7 @@ impl Column {
 #[derive(Default)]
 pub struct Scanner {
     kernels: Kernels,
-    window: Column,
-    positions: Vec<i32>,
+    window: Window,
 }
 
 /// A feature's search in one node.
@@ -113,6 +112,9 @@ impl Scanner {
         exhaustive: bool,
     ) -> Peak {
         if !exhaustive {
+            // Mostly zeros, say. Adding them one by one to the same bin would be slow.
+            let crowded = keys.len > 3 * LANES && load(simd, &keys.keys, 0).simd_eq(keys.low).to_bitmask().count_ones() >= 12;
+            let (keys, words) = if crowded { self.window.fill(simd, keys, words, keys.low + 1, keys.high + 1) } else { (keys, words) };
             let peak = self.kernels.screen(simd, keys, words, scan, exact);
             // A narrow range of allowed cuts can slip through a screen.
             if peak.step == 0 || peak.gain > NOT_ALLOWED {
@@ -128,8 +130,23 @@ impl Scanner {
         let (keys, words, mut scan) = task.parts(NOT_ALLOWED);
         keys.move_missing(simd, cut.missing);
         let (from, to) = (cut.peak.bounds[0] - cut.peak.step, cut.peak.bounds[1] + cut.peak.step);
-        let Column { keys: window, own_words } = &mut self.window;
-        own_words.clear();
+        let (keys, words) = self.window.fill(simd, keys, words, from, to);
+        Cut { peak: self.kernels.exhaust(simd, keys, words, &mut scan), ..cut }
+    }
+}
+
+/// The rows with keys in a range, which have the same sums beside each cut in that range.
+#[derive(Default)]
+struct Window {
+    keys: Keys,
+    words: Words,
+    positions: Vec<i32>,
+}
+
+impl Window {
+    #[simd]
+    fn fill<S: Simd>(&mut self, simd: S, keys: &Keys, words: &Words, from: i32, to: i32) -> (&Keys, &Words) {
+        self.words.clear();
         let mut len = 0;
         for pass in 0..words.n_passes() {
             let (rows, pass_words) = words.pass(pass);
@@ -137,28 +154,23 @@ impl Scanner {
             let mut count = 0;
             for at in (0..rows.len()).step_by(LANES) {
                 let key = load(simd, &keys.keys, rows.start + at);
-                let inside =
-                    key.simd_ge(from) & key.simd_lt(to) & first_lanes(simd, rows.len() - at);
+                let inside = key.simd_ge(from) & key.simd_lt(to) & first_lanes(simd, rows.len() - at);
                 count = append_where(inside, lane_numbers(simd) + at as i32, positions, count);
             }
-            // One row stands in for all below the window. The last pass adds a weightless one at
-            // the window's end, for the cut that has the whole window on its left.
+            // One row stands in for all below the range. The last pass adds a weightless one at
+            // its end, for the cut that has the whole range on its left.
             let added = count + 1 + usize::from(pass + 1 == words.n_passes());
-            let new_words = own_words.add_pass(len..len + added);
-            let new_keys = &mut scratch(&mut window.keys, len + count + 2)[len..];
-            for (index, &at) in positions[..count].iter().enumerate() {
-                new_keys[index] = keys.keys[rows.start + at as usize];
-                new_words[index] = pass_words[at as usize];
+            let new_words = self.words.add_pass(len..len + added);
+            let new_keys = &mut scratch(&mut self.keys.keys, len + count + 2)[len..];
+            let pass_keys = &keys.keys[rows];
+            for ((key, word), &at) in new_keys.iter_mut().zip(&mut *new_words).zip(&positions[..count]) {
+                (*key, *word) = (pass_keys[at as usize], pass_words[at as usize]);
             }
-            (new_keys[count], new_words[count]) =
-                (from - 1, words.sum_below(simd, pass, &keys.keys, from));
-            (new_keys[count + 1], new_words[count + 1]) = (to, 0);
+            (new_keys[count], new_keys[count + 1]) = (from - 1, to);
+            (new_words[count], new_words[count + 1]) = (words.sum_below(simd, pass, &keys.keys, from), 0);
             len += added;
         }
-        window.seal(simd, len);
-        let mut peak = self.kernels.exhaust(simd, window, own_words, &mut scan);
-        // A histogram's spare lanes reach past the window, where they all mean its end.
-        peak.bounds[0] = peak.bounds[0].min(to);
-        Cut { peak, ..cut }
+        self.keys.seal(simd, len);
+        (&self.keys, &self.words)
     }
 }

@@ -4,7 +4,7 @@ use fearless_simd_macros::simd;
 
 use super::Source;
 use crate::criterion::Sample;
-use crate::data::MISSING;
+use crate::data::{KeyColumn, MISSING};
 use crate::simd::*;
 
 #[derive(Default)]
@@ -43,8 +43,7 @@ impl Keys {
     /// One key for each of the sample's rows.
     #[simd]
     pub fn load<S: Simd>(&mut self, simd: S, source: &Source, sample: &Sample, feature: usize) {
-        let rows = sample.padded_rows();
-        let keys = scratch(&mut self.keys, (rows.len() + 1) * LANES);
+        let keys = scratch(&mut self.keys, padded(sample.len()) + LANES);
         self.len = sample.len();
         if let Some(sparse) = source.sparse {
             let (stored_rows, stored_keys) = sparse.column(feature);
@@ -52,20 +51,31 @@ impl Keys {
             super::sparse::scatter(sample.rows(), stored_rows, stored_keys, keys);
             return self.seal(simd, sample.len());
         }
-        let place = source.ranks.place(feature);
-        if let Some(slot) = place.packed_slot() {
+        if let Some(slot) = source.ranks.packed_slot(feature) {
             for (key, &row) in keys.iter_mut().zip(sample.rows()) {
                 *key = source.packed.key(slot, row as usize);
             }
             return self.seal(simd, sample.len());
         }
-        let order = source.orders.and_then(|orders| orders.of(feature));
+        let column = source.ranks.column(feature);
+        // A known width becomes part of each load's address.
+        match column.width {
+            0 => self.read(simd, column, sample),
+            1 => self.read(simd, column, sample),
+            2 => self.read(simd, column, sample),
+            _ => unreachable!("the column is not packed"),
+        }
+        if let Some(order) = source.order(feature) {
+            self.keys[..self.len].iter_mut().for_each(|key| *key = order[*key as usize]);
+            self.seal(simd, self.len);
+        }
+    }
+
+    #[inline(always)]
+    fn read<S: Simd>(&mut self, simd: S, column: KeyColumn, sample: &Sample) {
         let (mut low, mut high) = (i32x16::splat(simd, i32::MAX), i32x16::splat(simd, 0));
-        for (rows, keys) in rows.iter().zip(keys.as_chunks_mut::<LANES>().0) {
-            let mut key = source.ranks.keys(place, i32x16::load_array_ref(simd, rows));
-            if let Some(order) = order {
-                key = gather(bytemuck::cast_slice(order), key << 2);
-            }
+        for (rows, keys) in sample.row_list().groups::<LANES>().zip(self.keys.as_chunks_mut::<LANES>().0) {
+            let key = column.keys(simd, rows);
             key.store_array(keys);
             (low, high) = (low.min(key), high.max(key));
         }

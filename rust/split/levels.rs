@@ -52,11 +52,11 @@ impl<'a> LevelOrders<'a> {
     /// Each key's mean deviation from the overall mean, which is zero for a level not drawn.
     fn scores(&self, feature: usize, rng: &mut Rng) -> Vec<f64> {
         let (target, ranks) = (self.target, &self.table.ranks);
-        let place = ranks.place(feature);
+        let keys = ranks.column(feature);
         let mut drawn = vec![(0, 0); self.weights.len() + 1];
         let mut count = 0;
         for (row, &weight) in self.weights.iter().enumerate() {
-            drawn[count] = (row as u32, ranks.key(place, row) as u32);
+            drawn[count] = (row as u32, keys.key(row) as u32);
             count += usize::from(weight > 0.0);
         }
         let drawn = || drawn[..count].iter().map(|&(row, key)| (row as usize, key as usize));

@@ -1,10 +1,9 @@
 //! Finding a node's best split.
 //!
 //! The kernels differ only in how they reach the sums beside each cut: `cuts` takes one feature at
-//! a time, `across` sixteen features of a tiny node, and `blocks` thirty-two packed ones. `search`
+//! a time, `tiny` does so for nodes of one vector, and `blocks` takes thirty-two packed ones. `search`
 //! draws the candidates, picks a kernel and applies the penalty.
 
-mod across;
 mod blocks;
 mod column;
 mod cuts;
@@ -14,13 +13,15 @@ mod levels;
 mod penalty;
 mod search;
 mod sparse;
+mod tiny;
 
 pub use keys::Keys;
 pub use levels::LevelOrders;
 pub use penalty::{Penalty, Used};
 pub use search::{Candidates, Searcher, Split};
 
-use crate::data::{Packed, Ranks, SparseKeys, Table};
+use crate::data::{Group, Packed, Ranks, SparseKeys, Table};
+use crate::simd::*;
 
 /// Tables up to this many rows are always searched exactly.
 pub const EXACT_TABLE_ROWS: usize = 255;
@@ -44,10 +45,26 @@ impl<'a> Source<'a> {
             ranks: &table.ranks,
             packed: &table.packed,
             sparse: table.sparse.as_ref(),
-            orders: Some(orders),
+            orders: table.has_categories.then_some(orders),
             directions,
             exact: table.n_rows() <= EXACT_TABLE_ROWS,
         }
+    }
+
+    /// A dense feature's keys for a group of rows.
+    #[inline(always)]
+    pub fn keys<S: Simd, const N: usize>(&self, simd: S, feature: usize, group: Group<N>) -> i32x16<S> {
+        let keys = self.ranks.column(feature).keys(simd, group);
+        match self.order(feature) {
+            Some(order) => gather(simd, order, keys.as_slice()),
+            None => keys,
+        }
+    }
+
+    /// What the keys of `ranks` must be mapped through, if anything.
+    #[inline(always)]
+    pub fn order(&self, feature: usize) -> Option<&'a [i32]> {
+        self.orders?.of(feature)
     }
 
     #[inline(always)]

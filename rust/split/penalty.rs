@@ -43,10 +43,12 @@ impl Penalty {
     /// The root has depth 1.
     #[inline(always)]
     pub(super) fn factors<S: Simd>(&self, features: i32x16<S>, depth: u32) -> f32x16<S> {
-        self.at_depth(
-            gather(bytemuck::cast_slice(&self.per_feature), features << 2).bitcast(),
-            depth,
-        )
+        self.at_depth(gather(features.simd, &self.per_feature, features.as_slice()), depth)
+    }
+
+    #[inline(always)]
+    pub(super) fn factor<S: Simd>(&self, simd: S, feature: usize, depth: u32) -> f32 {
+        self.at_depth(f32x16::splat(simd, self.per_feature[feature]), depth)[0]
     }
 
     /// No feature outside `used` has a larger factor than this.

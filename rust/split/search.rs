@@ -7,9 +7,11 @@ use fearless_simd_macros::simd;
 
 use super::blocks::BlockKernel;
 use super::column::{Column, Cut, Scanner, Task};
+use super::cuts::Peak;
+use super::tiny::{Leader, Leaders};
 use super::draw::Deck;
 use super::sparse::SparseNode;
-use super::{Keys, Penalty, Source, Used, across};
+use super::{Keys, Penalty, Source, Used};
 use crate::criterion::{NOT_ALLOWED, Sample};
 use crate::data::{BLOCK, Packed};
 use crate::parallel::Job;
@@ -54,6 +56,13 @@ struct Pool<'a> {
     penalty: Option<(&'a Penalty, &'a Used)>,
 }
 
+impl Pool<'_> {
+    #[inline(always)]
+    fn admits(&self, feature: usize) -> bool {
+        self.penalty.is_none_or(|(_, used)| used.is_open(feature))
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Best {
     score: f32,
@@ -88,6 +97,11 @@ impl Round<'_> {
             Some((penalty, _)) => penalty.factors(features, self.depth),
             None => f32x16::splat(features.simd, 1.0),
         }
+    }
+
+    #[inline(always)]
+    fn factor<S: Simd>(&self, simd: S, pool: &Pool, feature: usize) -> f32 {
+        pool.penalty.map_or(1.0, |(penalty, _)| penalty.factor(simd, feature, self.depth))
     }
 
     /// Offers the lanes in `competing`, and returns those with the top score if it is a new best.
@@ -221,7 +235,7 @@ impl Searcher {
         }
         // A feature enters on exact gains only, or a copy could win on where the screen's cuts fell.
         let cut = self.scan_winner(simd, round.source, challenger, true);
-        let factor = round.factors(outside, i32x16::splat(simd, challenger as i32))[0];
+        let factor = round.factor(simd, outside, challenger);
         round.best.score = factor * cut.map_or(NOT_ALLOWED, |cut| cut.peak.gain);
         round.best.cut = cut;
         let rivals = incumbent
@@ -248,32 +262,48 @@ impl Searcher {
         let n_singles = pool.singles.unwrap_or(self.sparse_node.present()).len();
         let n_blocks = pool.packed.n_blocks();
         let unbeatable = round.ceiling * largest_factor * (1.0 - PERFECT);
-        let in_groups = n_blocks == 0
-            && round.source.sparse.is_none()
-            && round.source.directions.is_empty()
-            && across::suits(self.sample.len(), pool.quota.min(n_singles));
         self.deck.reset(n_singles + n_blocks);
-        let (mut quota, mut group_size) = (pool.quota, pool.quota.min(LANES));
+        if self.sample.len() <= LANES && round.source.packed.n_blocks() == 0 && round.source.sparse.is_none() {
+            return match self.sample.len() {
+                ..=4 => self.draw_for_tiny::<S, 4>(simd, round, pool, unbeatable),
+                ..=8 => self.draw_for_tiny::<S, 8>(simd, round, pool, unbeatable),
+                _ => self.draw_for_tiny::<S, LANES>(simd, round, pool, unbeatable),
+            };
+        }
+        let mut quota = pool.quota;
         while quota > 0 && !self.deck.is_empty() && round.best.score < unbeatable {
-            if in_groups {
-                let varied = self.try_group(simd, round, pool, group_size, quota);
-                quota -= varied;
-                // Where constants are common, full groups find the rest in fewer rounds.
-                group_size = if varied < group_size { LANES } else { quota.min(LANES) };
-                continue;
-            }
             let unit = self.deck.draw(&mut round.rng);
             if let Some(block) = unit.checked_sub(n_singles) {
                 quota -= self.try_block(simd, round, pool, block, quota);
             } else {
                 let feature = pool.singles.unwrap_or(self.sparse_node.present())[unit] as usize;
-                if pool.penalty.is_none_or(|(_, used)| used.is_open(feature)) {
+                if pool.admits(feature) {
                     quota -= usize::from(self.try_single(simd, round, pool, feature));
                 }
             }
             if round.job.check().is_err() {
                 return;
             }
+        }
+    }
+
+    #[simd]
+    fn draw_for_tiny<S: Simd, const N: usize>(&mut self, simd: S, round: &mut Round, pool: &Pool, unbeatable: f32) {
+        let singles = pool.singles.unwrap_or_default();
+        let mut leaders = Leaders::above(simd, round.best.score);
+        let mut quota = pool.quota;
+        while quota > 0 && !self.deck.is_empty() && !leaders.reach(unbeatable) {
+            let feature = singles[self.deck.draw(&mut round.rng)] as usize;
+            if pool.admits(feature) {
+                let factor = round.factor(simd, pool, feature);
+                quota -= usize::from(leaders.try_feature::<N>(round.source, &mut self.sample, feature, factor));
+            }
+        }
+        if let Some(Leader { feature, score, gain, bound, missing }) = leaders.best() {
+            let cut = Cut { peak: Peak { gain, bounds: [bound; 2], step: 0 }, missing: Some(missing) };
+            round.best = Best { score, feature: Some(feature), cut: Some(cut) };
+            self.winner.keys.load(simd, round.source, &self.sample, feature);
+            round.best.cut = Some(Cut { missing: self.winner.keys.missing.and(cut.missing), ..cut });
         }
     }
 
@@ -286,7 +316,7 @@ impl Searcher {
         pool: &Pool,
         feature: usize,
     ) -> bool {
-        let factor = round.factors(pool, i32x16::splat(simd, feature as i32))[0];
+        let factor = round.factor(simd, pool, feature);
         if factor * round.ceiling <= round.best.score {
             // It cannot win, but it still counts as a candidate.
             self.current.load(simd, round.source, &self.sample, &mut self.sparse_node, feature);
@@ -302,44 +332,6 @@ impl Searcher {
             std::mem::swap(&mut self.current, &mut self.winner);
         }
         true
-    }
-
-    /// Draws up to `size` features, and returns how many of them competed.
-    #[inline(always)]
-    fn try_group<S: Simd>(
-        &mut self,
-        simd: S,
-        round: &mut Round,
-        pool: &Pool,
-        size: usize,
-        quota: usize,
-    ) -> usize {
-        let singles = pool.singles.unwrap_or_default();
-        let (mut group, mut count) = ([0; LANES], 0);
-        while count < size && !self.deck.is_empty() {
-            group[count] = singles[self.deck.draw(&mut round.rng)];
-            count += usize::from(
-                pool.penalty.is_none_or(|(_, used)| used.is_open(group[count] as usize)),
-            );
-        }
-        let features = i32x16::load_array(simd, group);
-        let across::Outcome { mut gains, mut varying, mut irregular } =
-            across::best_gains(simd, round.source.ranks, &mut self.sample, features, count);
-        while irregular != 0 {
-            let lane = irregular.trailing_zeros() as usize;
-            irregular &= irregular - 1;
-            if let Some(cut) =
-                self.scan(simd, round.source, group[lane] as usize, f32::INFINITY, false)
-            {
-                gains[lane] = cut.peak.gain;
-                varying |= 1 << lane;
-            }
-        }
-        let competing = lowest_set_bits(varying, quota);
-        if let Some(lanes) = round.offer(pool, [features], [gains], competing) {
-            round.best.feature = Some(group[lanes.trailing_zeros() as usize] as usize);
-        }
-        competing.count_ones() as usize
     }
 
     /// Returns how many of the block's features competed.

@@ -1,0 +1,92 @@
+//! Columns of keys, one after another, each one, two or four bytes wide.
+
+use super::Group;
+use crate::simd::*;
+
+/// Where a column's keys are: a byte offset with log2 of their width, or a packed slot.
+#[derive(Clone, Copy, Default)]
+struct Place(usize);
+
+const TAG_BITS: u32 = 2;
+const PACKED: usize = 3;
+
+#[derive(Default)]
+pub struct Ranks {
+    bytes: Vec<u8>,
+    places: Vec<Place>,
+}
+
+/// One unpacked column. Keys of any width are read alike, as four bytes and a mask, since a branch
+/// on the width of a random candidate would be mispredicted.
+#[derive(Clone, Copy)]
+pub struct KeyColumn<'a> {
+    /// From the column's first key to the end of the table.
+    bytes: &'a [u8],
+    /// log2 of the bytes in a key.
+    pub width: u32,
+}
+
+impl KeyColumn<'_> {
+    #[inline(always)]
+    pub fn keys<S: Simd, const N: usize>(self, simd: S, rows: Group<N>) -> i32x16<S> {
+        rows.read::<S, i32x16<S>>(simd, self.bytes, self.width) & self.mask()
+    }
+
+    #[inline(always)]
+    pub fn key(self, row: usize) -> usize {
+        let bytes = self.bytes[row << self.width..].first_chunk().expect("columns are padded");
+        (i32::from_le_bytes(*bytes) & self.mask()) as usize
+    }
+
+    #[inline(always)]
+    fn mask(self) -> i32 {
+        (u32::MAX >> (32 - (8 << self.width))) as i32
+    }
+}
+
+impl Ranks {
+    pub fn reset(&mut self, n_columns: usize) {
+        self.bytes.clear();
+        self.places.resize(n_columns, Place::default());
+    }
+
+    /// Untouched pages cost nothing, and the keys then never move. If the system will not promise
+    /// so much, the storage grows as needed.
+    pub(super) fn reserve(&mut self, n_rows: usize) {
+        let widest = if n_rows > 0xffff { 4 } else { 2 };
+        self.bytes.try_reserve_exact(self.places.len() * (widest * n_rows + 4)).ok();
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, column: usize, keys: &[i32], largest: i32) {
+        let offset = self.bytes.len();
+        let width = usize::from(largest > 0xff) + usize::from(largest > 0xffff);
+        match width {
+            0 => self.bytes.extend(keys.iter().map(|&key| key as u8)),
+            1 => self.bytes.extend(keys.iter().flat_map(|&key| (key as u16).to_le_bytes())),
+            _ => self.bytes.extend_from_slice(bytemuck::cast_slice(keys)),
+        }
+        // Four bytes are read at the last key too.
+        self.bytes.extend([0; 4]);
+        self.places[column] = Place(offset << TAG_BITS | width);
+    }
+
+    pub(super) fn set_packed(&mut self, column: usize, slot: usize) {
+        self.places[column] = Place(slot << TAG_BITS | PACKED);
+    }
+
+    /// `None` also where the table is sparse, and has no columns here.
+    #[inline(always)]
+    pub fn packed_slot(&self, column: usize) -> Option<usize> {
+        let place = self.places.get(column).filter(|place| place.0 & PACKED == PACKED)?;
+        Some(place.0 >> TAG_BITS)
+    }
+
+    /// The column must not be packed.
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> KeyColumn<'_> {
+        let Place(place) = self.places[column];
+        let bytes = &self.bytes[place >> TAG_BITS..];
+        KeyColumn { bytes, width: (place & PACKED) as u32 }
+    }
+}

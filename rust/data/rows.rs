@@ -1,0 +1,84 @@
+//! A node's rows, checked once so that reading their cells needs no further checks.
+//!
+//! Cells are read by plain loads. Those beat the gather instructions on AMD and wherever Intel's
+//! carry the microcode fix for Downfall, and are close behind elsewhere.
+
+use crate::simd::*;
+
+/// Padded to whole vectors with copies of the first row. Every row is below `limit`.
+#[derive(Default)]
+pub struct Rows {
+    chunks: Vec<[i32; LANES]>,
+    len: usize,
+    limit: usize,
+}
+
+impl Rows {
+    /// Copies the first `len` of `rows`, which has a vector of slack after them.
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, simd: S, rows: &[i32], len: usize, limit: usize) {
+        let (first, last) = (i32x16::splat(simd, rows[0]), limit.checked_sub(1).expect("a table has rows"));
+        let source = rows[..padded(len)].as_chunks::<LANES>().0;
+        for (index, (own, rows)) in scratch(&mut self.chunks, source.len()).iter_mut().zip(source).enumerate() {
+            let rows = first_lanes(simd, len - index * LANES).select(i32x16::load_array_ref(simd, rows), first);
+            rows.cast_unsigned().min(last.min(i32::MAX as usize) as u32).cast_signed().store_array(own);
+        }
+        (self.len, self.limit) = (len, limit);
+    }
+
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[i32] {
+        &self.chunks.as_flattened()[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn chunks(&self) -> &[[i32; LANES]] {
+        &self.chunks[..self.len.div_ceil(LANES)]
+    }
+
+    /// The rows in groups of `N`, which divides the vector width.
+    #[inline(always)]
+    pub fn groups<const N: usize>(&self) -> impl Iterator<Item = Group<'_, N>> {
+        let groups = &self.chunks().as_flattened().as_chunks::<N>().0[..self.len.div_ceil(N)];
+        groups.iter().map(|rows| Group { rows, limit: self.limit })
+    }
+
+    #[inline(always)]
+    pub fn first_group<const N: usize>(&self) -> Group<'_, N> {
+        Group { rows: self.chunks()[0].first_chunk().expect("at most a vector"), limit: self.limit }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Group<'a, const N: usize> {
+    pub rows: &'a [i32; N],
+    limit: usize,
+}
+
+impl<const N: usize> Group<'_, N> {
+    /// The `T` at byte `row << shift` for each row; lanes beyond the group repeat it.
+    #[inline(always)]
+    pub fn read<S: Simd, V>(self, simd: S, bytes: &[u8], shift: u32) -> V
+    where
+        V: SimdBase<S, Element: bytemuck::Pod>,
+    {
+        assert!(shift <= 3 && ((self.limit - 1) << shift) + size_of::<V::Element>() <= bytes.len());
+        V::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| {
+                let at = (self.rows[lane % N] as u32 as usize) << shift;
+                // SAFETY: `Rows::set` clamped the row below the limit, whose cell was just found
+                // to lie within `bytes`, and any bits are a valid element.
+                unsafe { bytes.as_ptr().add(at).cast::<V::Element>().read_unaligned() }
+            },
+        )
+    }
+}
+
+impl Group<'_, 8> {
+    #[inline(always)]
+    pub fn floats<S: Simd>(self, simd: S, values: &[f64]) -> f64x8<S> {
+        self.read(simd, bytemuck::cast_slice(values), 3)
+    }
+}
