@@ -5,9 +5,8 @@
 pub enum Purpose {
     Tree = 1,
     Sample = 2,
-    Node = 3,
-    Blocks = 4,
-    Levels = 5,
+    Blocks = 3,
+    Levels = 4,
 }
 
 #[derive(Clone)]
@@ -26,6 +25,12 @@ impl Rng {
     #[inline(always)]
     pub fn new(seed: u64, purpose: Purpose, index: u64) -> Self {
         Self(mix(mix(seed.wrapping_add(INCREMENT.wrapping_mul(purpose as u64))) ^ index))
+    }
+
+    /// Continues from bits that are random already, such as another stream's output.
+    #[inline(always)]
+    pub fn from_bits(bits: u64) -> Self {
+        Self(bits)
     }
 
     #[inline(always)]

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from leanforest.datasets import make_correlated_friedman
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+
+from leanforest.datasets import make_correlated_friedman
 
 
 def friedman(row):

@@ -1,15 +1,34 @@
 """Fast random forests that select the few features you need."""
 
-from leanforest import datasets
-from leanforest._core import VERSION as __version__
-from leanforest.forest import RandomForestClassifier, RandomForestRegressor
-from leanforest.regularized import RegularizedForestClassifier, RegularizedForestRegressor
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "RegularizedForestClassifier",
-    "RegularizedForestRegressor",
-    "__version__",
-    "datasets",
-]
+from leanforest._core import VERSION as __version__
+
+if TYPE_CHECKING:
+    from leanforest.forest import *  # noqa: F403
+    from leanforest.regularized import *  # noqa: F403
+
+# Importing scikit-learn takes a second, which `leanforest --help` should not wait for.
+_MODULE_OF = {
+    "RandomForestClassifier": "forest",
+    "RandomForestRegressor": "forest",
+    "RegularizedForestClassifier": "regularized",
+    "RegularizedForestRegressor": "regularized",
+}
+_SUBMODULES = ("datasets",)
+
+__all__ = ["__version__", *_MODULE_OF, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

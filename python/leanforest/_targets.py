@@ -128,7 +128,9 @@ def row_weights(sample_weight: Any, targets: Targets, class_weight: Any = None) 
             sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
         )
         if given.shape != weights.shape:
-            raise ValueError(f"sample_weight has shape {given.shape}, but y has {len(weights)} rows.")
+            raise ValueError(
+                f"sample_weight has shape {given.shape}, but y has {len(weights)} rows."
+            )
         if (given < 0).any():
             raise ValueError(f"sample_weight must not be negative, but holds {given.min()}.")
         weights *= given

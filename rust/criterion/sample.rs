@@ -84,8 +84,11 @@ impl Sample {
         weights: Weights,
     ) {
         self.entries.clear();
-        // The branches are alike, but each is compiled for its own case, the first without loops.
-        if target.sums_by_class() {
+        // The branches are alike, but each is compiled for its own case, small ones without loops.
+        if len == 1 && target.columns.len() == 1 {
+            self.set_rows(simd, rows, len, weights);
+            self.summarize_row(rows[0] as usize, target, weights);
+        } else if target.sums_by_class() {
             self.set_rows(simd, rows, len, weights);
             self.summarize_classes(target, weights);
         } else if (1..=8).contains(&len) && target.columns.len() == 1 {
@@ -98,13 +101,30 @@ impl Sample {
     }
 
     #[inline(always)]
+    fn summarize_row(&mut self, row: usize, target: &Target, weights: Weights) {
+        (self.stats.weight, self.stats.risk, self.pure) = (weights.of_row[row], 0.0, true);
+        self.entries.push(if target.sums_by_class() {
+            Entry { output: target.class(row) as u32, value: 1.0 }
+        } else {
+            Entry { output: 0, value: target.value(row, 0) }
+        });
+    }
+
+    #[inline(always)]
     fn set_rows<S: Simd>(&mut self, simd: S, rows: &[i32], len: usize, weights: Weights) {
         self.rows.set(simd, rows, len, weights.of_row.len());
         self.stats.rows = len as u32;
     }
 
     #[inline(always)]
-    fn summarize_values<S: Simd>(&mut self, simd: S, target: &Target, weights: Weights, n_chunks: usize, n_columns: usize) {
+    fn summarize_values<S: Simd>(
+        &mut self,
+        simd: S,
+        target: &Target,
+        weights: Weights,
+        n_chunks: usize,
+        n_columns: usize,
+    ) {
         let (len, rows) = (self.len(), &self.rows);
         let zero = f64x8::splat(simd, 0.0);
         let own_weights = scratch(&mut self.weights, n_chunks);
@@ -251,7 +271,16 @@ impl Sample {
             risk_factor /= if divergence { LN_2 } else { 1.0 };
         } else {
             value_scale = (WORD_BUDGET / self.magnitude).min(f64::MAX);
-            self.quantize_values(simd, weight_scale, value_scale);
+            if len <= 8 && self.entries.len() == 1 {
+                self.quantize_values(simd, [weight_scale, value_scale], 1, 1);
+            } else {
+                self.quantize_values(
+                    simd,
+                    [weight_scale, value_scale],
+                    len.div_ceil(8),
+                    self.entries.len(),
+                );
+            }
             risk_factor = self::risk_factor(target);
             centre = if divergence { 0.0 } else { self.entries[0].value };
         }
@@ -261,12 +290,18 @@ impl Sample {
             if layout == Layout::Classes { &scorer.totals[..] } else { &scorer.totals[..1] };
         scorer.weight = weighed.iter().map(|&total| total as i32 >> count_bits).sum();
         (scorer.rows, scorer.min_rows) = (len as i32, limits.rows as i32);
-        // Rounded weights may fall just short of a limit that the true ones meet.
-        let slack = if whole { 0.0 } else { len as f64 / 2.0 };
-        scorer.min_weight = ((limits.weight * weight_scale - slack).ceil() as i32).max(1);
-        scorer.mean_bounds = limits
-            .mean
-            .map(|bound| ((bound - centre) / target.unit * (value_scale / weight_scale)) as f32);
+        scorer.min_weight = 1;
+        if limits.weight > 0.0 {
+            // Rounded weights may fall just short of a limit that the true ones meet.
+            let slack = if whole { 0.0 } else { len as f64 / 2.0 };
+            scorer.min_weight = ((limits.weight * weight_scale - slack).ceil() as i32).max(1);
+        }
+        scorer.mean_bounds = [f32::NEG_INFINITY, f32::INFINITY];
+        if limits.mean != [f64::NEG_INFINITY, f64::INFINITY] {
+            let in_words =
+                |bound| ((bound - centre) / target.unit * (value_scale / weight_scale)) as f32;
+            scorer.mean_bounds = limits.mean.map(in_words);
+        }
         scorer.divergence = divergence;
         scorer.simple = scorer.totals.len() == 1 && !divergence;
         self.gain_unit =
@@ -274,11 +309,17 @@ impl Sample {
     }
 
     #[inline(always)]
-    fn quantize_values<S: Simd>(&mut self, simd: S, weight_scale: f64, value_scale: f64) {
-        let (len, n_chunks) = (self.len(), self.len().div_ceil(8));
+    fn quantize_values<S: Simd>(
+        &mut self,
+        simd: S,
+        [weight_scale, value_scale]: [f64; 2],
+        n_chunks: usize,
+        n_columns: usize,
+    ) {
+        let len = self.len();
         let count_bits = self.scorer.count_bits;
         let zero = i64x8::splat(simd, 0);
-        for output in 0..self.entries.len() {
+        for output in 0..n_columns {
             let words = self.words.add_pass(0..len).as_chunks_mut::<8>().0;
             let values = &self.values[output * n_chunks..][..n_chunks];
             let mut total = zero;

@@ -91,7 +91,9 @@ impl Target {
     pub fn select(&mut self, source: &Self, rows: &[i32]) {
         let copy = |to: &mut Vec<f64>, from: &Vec<f64>| {
             to.clear();
-            to.extend(rows.iter().filter_map(|&row| from.get(row as usize)));
+            if !from.is_empty() {
+                to.extend(rows.iter().map(|&row| from[row as usize]));
+            }
         };
         self.columns.resize(source.columns.len(), Vec::new());
         self.columns.iter_mut().zip(&source.columns).for_each(|(to, from)| copy(to, from));

@@ -90,7 +90,12 @@ impl Words {
 
     /// The same for at most `N` rows.
     #[inline(always)]
-    pub fn sums_below_in_tiny<S: Simd, const N: usize>(&self, pass: usize, keys: &[i32; LANES], bounds: i32x16<S>) -> Sums<S> {
+    pub fn sums_below_in_tiny<S: Simd, const N: usize>(
+        &self,
+        pass: usize,
+        keys: &[i32; LANES],
+        bounds: i32x16<S>,
+    ) -> Sums<S> {
         let mut sums = Sums::zero(bounds.simd);
         if self.passes.len() == 1 {
             sums.add_below(bounds, &keys[..N], &self.words[..N]);

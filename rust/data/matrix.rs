@@ -52,7 +52,6 @@ impl Block<'_> {
 
     /// Copies cell (`rows.start + i`, `columns[j]`) to `out[i * strides[0] + j * strides[1]]`.
     fn read(&self, rows: Range<usize>, columns: &[u32], out: &mut [f64], strides: [usize; 2]) {
-        // Few enough rows that their cache lines last from one column to the next.
         const BAND: usize = 64;
         with_cells!(self.cells, |cells, widen| {
             if self.strides[0] == 1 && strides[0] == 1 {
@@ -70,11 +69,35 @@ impl Block<'_> {
                     }
                 }
             } else {
+                // A band is first copied row by row, which keeps many cache misses in flight.
+                let mut band = Vec::with_capacity(BAND * columns.len());
+                let adjacent =
+                    self.strides[1] == 1 && columns.windows(2).all(|pair| pair[0] + 1 == pair[1]);
                 for first in (0..rows.len()).step_by(BAND) {
-                    for (j, &column) in columns.iter().enumerate() {
-                        for i in first..rows.len().min(first + BAND) {
-                            let cell = cells[self.index(rows.start + i, column as usize)];
-                            out[i * strides[0] + j * strides[1]] = widen(cell);
+                    band.clear();
+                    for row in rows.clone().skip(first).take(BAND) {
+                        if let (true, Some(&column)) = (adjacent, columns.first()) {
+                            band.extend_from_slice(
+                                &cells[self.index(row, column as usize)..][..columns.len()],
+                            );
+                        } else {
+                            band.extend(
+                                columns
+                                    .iter()
+                                    .map(|&column| cells[self.index(row, column as usize)]),
+                            );
+                        }
+                    }
+                    for j in 0..columns.len() {
+                        let out = &mut out[first * strides[0] + j * strides[1]..];
+                        let line = band.chunks_exact(columns.len()).map(|row| widen(row[j]));
+                        if strides[0] == 1 {
+                            out.iter_mut().zip(line).for_each(|(to, value)| *to = value);
+                        } else {
+                            out.iter_mut()
+                                .step_by(strides[0])
+                                .zip(line)
+                                .for_each(|(to, value)| *to = value);
                         }
                     }
                 }

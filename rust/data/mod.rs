@@ -10,9 +10,9 @@ mod table;
 
 pub use matrix::{Block, Cells, Compressed, Matrix};
 pub use packed::{BLOCK, Packed, Planes};
-pub use sparse::SparseKeys;
 pub use ranks::{KeyColumn, Ranks};
 pub use rows::{Group, Rows};
+pub use sparse::SparseKeys;
 pub use table::{Packing, Table};
 
 /// A key stands for a value's place in its column's order. Present values have keys from 1.

@@ -7,9 +7,7 @@ use crate::simd::*;
 
 /// Up to this length, comparing all pairs in vectors beats sorting.
 const SHORT: usize = 128;
-const RADIX_BITS: u32 = 11;
-/// Below this length a comparison sort beats clearing the radix sort's counters.
-const MIN_RADIX_LENGTH: usize = 256;
+const MAX_DIGIT_BITS: u32 = 11;
 
 /// The range of a column's present values; `low > high` if there are none.
 #[derive(Clone, Copy)]
@@ -107,8 +105,11 @@ impl Ranker {
     /// Sorts on a short, order-preserving summary of each value, then settles the rare runs that
     /// share a summary on the values themselves.
     fn by_sorting(&mut self, values: &[f64], extent: Extent, keys: &mut [i32]) -> i32 {
-        let digits = if values.len() > 1 << 19 { 3 } else { 2 };
-        let summary_max = (1u64 << (digits * RADIX_BITS).min(32)) as f64 - 1.0;
+        // Enough bits that few values share a summary, and no more counters than that takes.
+        let wanted = values.len().ilog2() + 4;
+        let digits = if wanted > 2 * MAX_DIGIT_BITS { 3 } else { 2 };
+        let digit_bits = wanted.div_ceil(digits).min(MAX_DIGIT_BITS);
+        let summary_max = (1u64 << (digits * digit_bits).min(32)) as f64 - 1.0;
         // Halving keeps the span finite.
         let origin = extent.low / 2.0;
         let scale = (summary_max / (extent.high / 2.0 - origin)).min(f64::MAX);
@@ -121,11 +122,7 @@ impl Ranker {
                 self.entries.push(u64::from(summary) << 32 | row as u64);
             }
         }
-        if self.entries.len() < MIN_RADIX_LENGTH {
-            self.entries.sort_unstable();
-        } else {
-            (0..digits).for_each(|digit| self.radix_pass(32 + digit * RADIX_BITS));
-        }
+        (0..digits).for_each(|digit| self.radix_pass(32 + digit * digit_bits, digit_bits));
 
         let row = |entry: u64| entry as u32 as usize;
         let mut key = MISSING;
@@ -144,9 +141,10 @@ impl Ranker {
         key
     }
 
-    fn radix_pass(&mut self, shift: u32) {
-        let digit = |entry: u64| (entry >> shift) as usize % (1 << RADIX_BITS);
-        let mut starts = [0u32; 1 << RADIX_BITS];
+    fn radix_pass(&mut self, shift: u32, bits: u32) {
+        let starts = scratch(&mut self.counts, 1 << bits);
+        starts.fill(0);
+        let digit = |entry: u64| (entry >> shift) as usize & ((1 << bits) - 1);
         self.entries.iter().for_each(|&entry| starts[digit(entry)] += 1);
         let mut total = 0;
         starts.iter_mut().for_each(|start| (*start, total) = (total, total + *start));

@@ -17,11 +17,18 @@ impl Rows {
     /// Copies the first `len` of `rows`, which has a vector of slack after them.
     #[inline(always)]
     pub fn set<S: Simd>(&mut self, simd: S, rows: &[i32], len: usize, limit: usize) {
-        let (first, last) = (i32x16::splat(simd, rows[0]), limit.checked_sub(1).expect("a table has rows"));
+        let (first, last) =
+            (i32x16::splat(simd, rows[0]), limit.checked_sub(1).expect("a table has rows"));
         let source = rows[..padded(len)].as_chunks::<LANES>().0;
-        for (index, (own, rows)) in scratch(&mut self.chunks, source.len()).iter_mut().zip(source).enumerate() {
-            let rows = first_lanes(simd, len - index * LANES).select(i32x16::load_array_ref(simd, rows), first);
-            rows.cast_unsigned().min(last.min(i32::MAX as usize) as u32).cast_signed().store_array(own);
+        for (index, (own, rows)) in
+            scratch(&mut self.chunks, source.len()).iter_mut().zip(source).enumerate()
+        {
+            let rows = first_lanes(simd, len - index * LANES)
+                .select(i32x16::load_array_ref(simd, rows), first);
+            rows.cast_unsigned()
+                .min(last.min(i32::MAX as usize) as u32)
+                .cast_signed()
+                .store_array(own);
         }
         (self.len, self.limit) = (len, limit);
     }

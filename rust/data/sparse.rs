@@ -7,10 +7,10 @@ use crate::simd::*;
 use crate::{Error, Result};
 
 pub struct SparseKeys {
-    column_starts: Vec<usize>,
-    rows: Vec<i32>,
-    keys: Vec<i32>,
-    zero_keys: Vec<i32>,
+    /// Each column's first entry and its key of zero, side by side to share a cache line.
+    heads: Vec<(usize, i32)>,
+    /// (row, key), column after column.
+    column_entries: Vec<[i32; 2]>,
     row_starts: Vec<usize>,
     /// (column, key), row after row.
     row_entries: Vec<[i32; 2]>,
@@ -63,9 +63,11 @@ impl SparseKeys {
                 next[row] += 1;
             }
         }
-        let column_starts = columns.starts.iter().map(|&start| start as usize).collect();
-        let rows = columns.indices[..keys.len()].to_vec();
-        Ok(Self { column_starts, rows, keys, zero_keys, row_starts, row_entries })
+        zero_keys.push(0);
+        let heads = columns.starts.iter().map(|&start| start as usize).zip(zero_keys).collect();
+        let column_entries =
+            columns.indices.iter().zip(keys).map(|(&row, key)| [row, key]).collect();
+        Ok(Self { heads, column_entries, row_starts, row_entries })
     }
 
     pub fn n_rows(&self) -> usize {
@@ -73,24 +75,23 @@ impl SparseKeys {
     }
 
     pub fn n_columns(&self) -> usize {
-        self.zero_keys.len()
+        self.heads.len() - 1
     }
 
     pub fn n_stored(&self) -> usize {
-        self.keys.len()
+        self.column_entries.len()
     }
 
     /// The key of the cells that are not stored.
     #[inline(always)]
     pub fn zero_key(&self, column: usize) -> i32 {
-        self.zero_keys[column]
+        self.heads[column].1
     }
 
-    /// The rows and keys of a column's stored cells.
+    /// The row and key of each of a column's stored cells.
     #[inline(always)]
-    pub fn column(&self, column: usize) -> (&[i32], &[i32]) {
-        let span = self.column_starts[column]..self.column_starts[column + 1];
-        (&self.rows[span.clone()], &self.keys[span])
+    pub fn column(&self, column: usize) -> &[[i32; 2]] {
+        &self.column_entries[self.heads[column].0..self.heads[column + 1].0]
     }
 
     /// The column and key of each of a row's stored cells.

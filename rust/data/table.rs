@@ -83,7 +83,7 @@ impl Table {
         }
         // Neighbouring columns share cache lines in a row-major matrix, so they are read together,
         // as far as their float copies stay small beside the table.
-        let width = ((1 << 15) / n_rows).max((n_columns / (8 * job.threads())).min(8)).clamp(1, 64);
+        let width = ((1 << 16) / n_rows).max((n_columns / (8 * job.threads())).min(8)).clamp(1, 64);
         let tiles = (0..n_columns).step_by(width).map(|first| first..n_columns.min(first + width));
         let shared = Mutex::new(ranks);
         let few_valued = job.map(tiles, |encoder: &mut Encoder, columns| {
@@ -126,8 +126,7 @@ impl Table {
         mut visit: impl FnMut(usize, usize),
     ) -> Option<usize> {
         if let Some(sparse) = &self.sparse {
-            let (rows, keys) = sparse.column(column);
-            rows.iter().zip(keys).for_each(|(&row, &key)| visit(row as usize, key as usize));
+            sparse.column(column).iter().for_each(|&[row, key]| visit(row as usize, key as usize));
             return Some(sparse.zero_key(column) as usize);
         }
         if let Some(slot) = self.ranks.packed_slot(column) {

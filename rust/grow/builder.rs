@@ -1,100 +1,128 @@
 //! Collects a tree's nodes while it grows, and turns its cuts between keys into thresholds.
 
+use std::collections::HashMap;
+
 use super::Plan;
 use crate::split::LevelOrders;
 use crate::tree::{Entry, Node, Rule, Stats, Tree};
 
-/// A split, told by the table's rows on either side of it.
-pub struct Boundary {
-    pub id: u32,
-    pub left: u32,
-    pub feature: u32,
-    pub missing_right: bool,
-    /// `None` where the nearest value is missing.
-    pub nearest: [Option<i32>; 2],
-}
+/// Stands for the row beside a cut when the nearest value there is missing.
+pub const NO_ROW: u32 = u32::MAX;
+
+/// Thresholds are read this many at a time, so that the cache misses in the matrix overlap.
+const BATCH: usize = 64;
 
 #[derive(Default)]
 pub struct Builder {
-    /// Its vectors keep their capacity from one tree to the next.
     tree: Tree,
-    boundaries: Vec<Boundary>,
+    /// The splits. Until `finish`, the rule of each holds the rows on either side of its cut.
+    splits: Vec<u32>,
 }
 
 impl Builder {
     pub fn start(&mut self, risk_exponent: i32) {
-        self.tree.risk_exponent = risk_exponent;
-        self.tree.entries.clear();
-        self.tree.level_ranks.clear();
-        self.tree.nodes.clear();
-        self.tree.stats.clear();
-        self.boundaries.clear();
+        // A tree is about as large as the last, so its nodes are written where they will stay.
+        let expected = self.splits.len() * 9 / 4 + 16;
+        let (nodes, stats) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+        self.tree = Tree { nodes, stats, risk_exponent, ..Tree::default() };
+        self.splits.clear();
         self.add_nodes::<1>();
     }
 
     /// Returns the first new node's id.
     #[inline(always)]
-    pub fn add_nodes<const N: usize>(&mut self) -> usize {
+    pub fn add_nodes<const N: usize>(&mut self) -> u32 {
         self.tree.nodes.extend([Node::default(); N]);
         self.tree.stats.extend([Stats::default(); N]);
-        self.tree.nodes.len() - N
+        (self.tree.nodes.len() - N) as u32
     }
 
     #[inline(always)]
     pub fn n_leaves(&self) -> usize {
-        self.tree.nodes.len().div_ceil(2)
+        self.splits.len() + 1
     }
 
     #[inline(always)]
-    pub fn set_leaf(&mut self, id: usize, stats: Stats, entries: &[Entry]) {
-        self.tree.nodes[id] = self.tree.leaf(entries);
-        self.tree.stats[id] = stats;
+    pub fn set_stats(&mut self, id: u32, stats: &Stats) {
+        // Field by field, as they were written: one wide load would have to wait for those stores.
+        let own = &mut self.tree.stats[id as usize];
+        (own.rows, own.risk) = (stats.rows, std::hint::black_box(stats.risk));
+        own.weight = stats.weight;
     }
 
     #[inline(always)]
-    pub fn set_split(&mut self, stats: Stats, boundary: Boundary) {
-        self.tree.stats[boundary.id as usize] = stats;
-        self.boundaries.push(boundary);
+    pub fn set_leaf(&mut self, id: u32, entries: &[Entry]) {
+        self.tree.nodes[id as usize] = self.tree.leaf(entries);
     }
 
-    /// Thresholds are read only now, so that the cache misses in the caller's matrix overlap.
+    /// Returns the id of the new left child.
+    #[inline(always)]
+    pub fn set_split(
+        &mut self,
+        id: u32,
+        feature: usize,
+        missing_right: bool,
+        nearest: [u32; 2],
+    ) -> u32 {
+        let left = self.add_nodes::<2>();
+        let rows = Rule::FromRank { first: nearest[0], rank: nearest[1] };
+        self.tree.nodes[id as usize] = Node::split(feature, rows, missing_right, left as usize);
+        self.splits.push(id);
+        left
+    }
+
     pub fn finish(&mut self, plan: &Plan, orders: &LevelOrders) -> Tree {
-        let Plan { matrix, table, .. } = plan;
-        let mut first_ranks = std::collections::HashMap::new();
-        for &Boundary { id, left, feature, missing_right, nearest } in &self.boundaries {
-            let feature = feature as usize;
-            let rule = if let Some(order) = orders.of(feature) {
-                let first = *first_ranks.entry(feature).or_insert_with(|| {
-                    let first = self.tree.level_ranks.len();
-                    self.tree.level_ranks.extend(order[1..].iter().map(|&rank| rank as u16));
-                    first as u32
-                });
-                let keys = table.ranks.column(feature);
-                let rank_of =
-                    |row: i32| order[keys.key(row as usize)] as u32;
-                let rank = match nearest.map(|row| row.map(rank_of)) {
-                    [Some(below), Some(above)] => (below + above) / 2 + 1,
-                    [None, _] => 0,
-                    [_, None] => order.len() as u32,
+        let mut tree = std::mem::take(&mut self.tree);
+        let mut first_ranks = HashMap::new();
+        for ids in self.splits.chunks(BATCH) {
+            let mut beside = [[0.0; 2]; BATCH];
+            for (values, &id) in beside.iter_mut().zip(ids) {
+                let node = tree.nodes[id as usize];
+                let Rule::FromRank { first, rank } = node.rule() else {
+                    unreachable!("see `set_split`")
                 };
-                Rule::FromRank { first, rank }
-            } else {
-                Rule::Above(
-                    match nearest.map(|row| row.map(|row| matrix.get(row as usize, feature))) {
-                        [Some(below), Some(above)] => midpoint(below, above),
-                        [None, _] => f64::NEG_INFINITY,
-                        [_, None] => f64::INFINITY,
-                    },
-                )
-            };
-            self.tree.nodes[id as usize] = Node::split(feature, rule, missing_right, left as usize);
+                let value = |row| {
+                    if row == NO_ROW {
+                        f64::NAN
+                    } else {
+                        plan.matrix.get(row as usize, node.feature())
+                    }
+                };
+                *values = [value(first), value(rank)];
+            }
+            for (&[below, above], &id) in beside.iter().zip(ids) {
+                let node = &mut tree.nodes[id as usize];
+                let rule = match orders.of(node.feature()) {
+                    None => Rule::Above(threshold(below, above)),
+                    Some(order) => {
+                        let first = *first_ranks.entry(node.feature()).or_insert_with(|| {
+                            tree.level_ranks.extend(order[1..].iter().map(|&rank| rank as u16));
+                            (tree.level_ranks.len() + 1 - order.len()) as u32
+                        });
+                        let rank = |code: f64| {
+                            if code.is_nan() { code } else { order[code as usize + 1].into() }
+                        };
+                        let lowest_right = threshold(rank(below), rank(above)).floor() + 1.0;
+                        Rule::FromRank { first, rank: lowest_right.min(order.len() as f64) as u32 }
+                    }
+                };
+                *node = Node::split(node.feature(), rule, node.missing_right(), node.left());
+            }
         }
-        self.tree.clone()
+        tree.nodes.shrink_to_fit();
+        tree.stats.shrink_to_fit();
+        tree
     }
 }
 
-/// The midpoint of neighbouring floats can round up to the larger, which must stay on the right.
-fn midpoint(below: f64, above: f64) -> f64 {
+/// NaN on one side asks for a threshold that sets missing values apart.
+fn threshold(below: f64, above: f64) -> f64 {
     let middle = below / 2.0 + above / 2.0;
-    if (below..above).contains(&middle) { middle } else { below }
+    match () {
+        () if (below..above).contains(&middle) => middle,
+        () if below.is_nan() => f64::NEG_INFINITY,
+        () if above.is_nan() => f64::INFINITY,
+        // The midpoint of neighbouring floats can round up to the larger, which must stay right.
+        () => below,
+    }
 }

@@ -7,10 +7,10 @@ use crate::split::Split;
 
 #[derive(Clone, Copy)]
 pub struct Pending {
-    pub id: usize,
+    pub id: u32,
     /// Its range in the tree's list of rows.
-    pub start: usize,
-    pub len: usize,
+    pub start: u32,
+    pub len: u32,
     /// The root has depth 1.
     pub depth: u32,
     pub seed: u64,

@@ -1,20 +1,20 @@
 //! The growth loop.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use fearless_simd_macros::simd;
 
-use super::builder::{Boundary, Builder};
+use super::builder::{Builder, NO_ROW};
+use super::context::Context;
 use super::frontier::{Frontier, Order, Pending, Searched};
 use super::local::Local;
 use super::partition::partition;
 use super::{Bag, Plan};
 use crate::Result;
-use crate::criterion::{LeafLimits, Target};
-use crate::rng::{Purpose, Rng};
+use crate::criterion::Target;
+use crate::rng::Rng;
 use crate::simd::*;
-use crate::split::{Candidates, LevelOrders, Searcher, Source, Split, Used};
+use crate::split::{LevelOrders, Searcher, Source, Split, Used};
 use crate::tree::Tree;
 
 /// Sharing a batch of nodes among threads pays from about this many rows times candidates.
@@ -25,7 +25,6 @@ const MIN_SHARED_WORK: usize = 20_000;
 pub struct Grower {
     workspace: Workspace,
     builder: Builder,
-    local: Option<Box<(Local, Workspace)>>,
 }
 
 #[derive(Default)]
@@ -36,21 +35,8 @@ struct Workspace {
     /// Each node owns a range. There is a vector of slack at the end.
     rows: Vec<i32>,
     spare_rows: Vec<i32>,
-}
-
-/// What stays fixed while a tree, or a subtree on copied rows, grows.
-#[derive(Clone)]
-struct Context<'a> {
-    plan: &'a Plan<'a>,
-    source: Source<'a>,
-    target: &'a Target,
-    bag: &'a Bag,
-    /// The table's row for each row of a copy.
-    origins: Option<&'a [i32]>,
-    copied_sizes: Range<usize>,
-    min_rows_split: usize,
-    min_weight_leaf: f64,
-    min_gain: f64,
+    /// Where subtrees grow on a copy of their rows.
+    inner: Option<Box<(Local, Workspace)>>,
 }
 
 impl Grower {
@@ -81,7 +67,7 @@ impl Grower {
             bag,
             origins: None,
             copied_sizes: if order == Order::DepthFirst {
-                Local::worthwhile_rows(plan)
+                Local::worthwhile_rows(plan, plan.table.n_rows())
             } else {
                 0..0
             },
@@ -90,12 +76,12 @@ impl Grower {
             min_gain: libm::scalbn(limits.min_decrease, -target.risk_exponent()) * total_weight,
         };
         let bounds = [f64::NEG_INFINITY, f64::INFINITY];
-        let root = Pending { id: 0, start: 0, len: bag.rows.len(), depth: 1, seed, bounds };
+        let root = Pending { id: 0, start: 0, len: bag.rows.len() as u32, depth: 1, seed, bounds };
         let before = used.as_deref().filter(|_| limits.ccp_alpha > 0.0).cloned();
         self.builder.start(target.risk_exponent());
         self.workspace.start(order, root, bag.rows.iter().copied(), threads);
-        let Self { workspace, builder, local } = self;
-        dispatch!(plan.job.level(), simd => workspace.run(simd, &context, builder, used.as_deref_mut(), local))?;
+        let Self { workspace, builder } = self;
+        dispatch!(plan.job.level(), simd => workspace.run(simd, &context, builder, used.as_deref_mut()))?;
 
         let mut tree = builder.finish(plan, &orders);
         if limits.ccp_alpha > 0.0 {
@@ -134,54 +120,57 @@ impl Workspace {
         context: &Context,
         builder: &mut Builder,
         mut used: Option<&mut Cow<Used>>,
-        local: &mut Option<Box<(Local, Workspace)>>,
     ) -> Result<()> {
         let max_leaves = context.plan.limits.max_leaves.unwrap_or(usize::MAX);
+        let looks_ahead = self.frontier.order == Order::BestFirst || self.searchers.len() > 1;
         let mut calm = 0;
+        // Depth first, a left child is next without a round trip through the frontier.
+        let mut next = None;
         loop {
             context.plan.job.check()?;
             let is_full = builder.n_leaves() >= max_leaves;
             let known = used.as_deref().map(|used| &**used);
-            if !is_full && (self.frontier.order == Order::BestFirst || self.searchers.len() > 1) {
-                self.search_ahead(simd, context, known, calm)?;
+            let mut searched = None;
+            if looks_ahead {
+                if !is_full {
+                    self.search_ahead(simd, context, known, calm)?;
+                }
+                searched = self.frontier.next_searched();
             }
+            let node = searched.map(|searched| searched.node).or(next.take());
+            let Some(node) = node.or_else(|| self.frontier.next_waiting()) else { return Ok(()) };
             let searcher = &mut self.searchers[0];
-            let (node, split, just_found) =
-                if let Some(Searched { node, split }) = self.frontier.next_searched() {
-                    context.load(simd, searcher, &self.rows, &node);
-                    (node, split.filter(|_| !is_full), false)
-                } else if let Some(node) = self.frontier.next_waiting() {
-                    context.load(simd, searcher, &self.rows, &node);
-                    if context.copied_sizes.contains(&node.len) {
-                        grow_on_copy(
-                            simd,
-                            context,
-                            searcher,
-                            node,
-                            builder,
-                            local.get_or_insert_default(),
-                        )?;
-                        continue;
-                    }
-                    (
-                        node,
-                        if is_full { None } else { context.search(simd, searcher, &node, known) },
-                        true,
-                    )
-                } else {
-                    return Ok(());
-                };
-
+            context.load(simd, searcher, &self.rows, &node);
+            if context.copied_sizes.contains(&(node.len as usize)) {
+                grow_on_copy(
+                    simd,
+                    context,
+                    searcher,
+                    node,
+                    builder,
+                    self.inner.get_or_insert_default(),
+                )?;
+                continue;
+            }
+            builder.set_stats(node.id, &searcher.sample.stats);
+            let split = match searched {
+                _ if is_full => None,
+                Some(searched) => searched.split,
+                None => context.search(simd, searcher, &node, known),
+            };
             let Some(split) = split else {
-                let stats = searcher.sample.stats;
-                builder.set_leaf(
-                    node.id,
-                    stats,
-                    searcher.sample.prediction(context.target, node.bounds),
-                );
+                builder.set_leaf(node.id, searcher.sample.prediction(context.target, node.bounds));
                 continue;
             };
-            self.divide(simd, context, builder, &node, &split, just_found);
+
+            let [left, right] =
+                self.divide(simd, context, builder, &node, &split, searched.is_none());
+            if self.frontier.order == Order::DepthFirst {
+                next = Some(left);
+            } else {
+                self.frontier.waiting.push_back(left);
+            }
+            self.frontier.waiting.push_back(right);
             calm += 1;
             if let Some(used) = used.as_deref_mut().filter(|used| used.is_open(split.feature)) {
                 used.to_mut().insert(context.plan.table, split.feature);
@@ -212,7 +201,7 @@ impl Workspace {
             };
         }
         let candidates = context.plan.limits.max_features.min(context.plan.table.n_columns());
-        let n_rows: usize = frontier.waiting.range(..count).map(|node| node.len).sum();
+        let n_rows: usize = frontier.waiting.range(..count).map(|node| node.len as usize).sum();
         let shared = searchers.len() > 1 && count > 1 && n_rows * candidates >= MIN_SHARED_WORK;
         if count == 0 || !shared && frontier.order != Order::BestFirst {
             return Ok(());
@@ -235,7 +224,7 @@ impl Workspace {
         Ok(())
     }
 
-    /// Records a split of the loaded node and queues its children.
+    /// Records a split of the loaded node and returns its children.
     #[inline(always)]
     fn divide<S: Simd>(
         &mut self,
@@ -245,30 +234,25 @@ impl Workspace {
         node: &Pending,
         split: &Split,
         just_found: bool,
-    ) {
+    ) -> [Pending; 2] {
         let (sample, keys) = self.searchers[0].keys_of(simd, &context.source, split, just_found);
         let division = partition(
             simd,
             sample,
             keys,
             split,
-            &mut self.rows[node.start..],
+            &mut self.rows[node.start as usize..],
             &mut self.spare_rows,
         );
-        let (n_left, n_right) = (division.n_left, node.len - division.n_left);
-        let left = builder.add_nodes::<2>();
-        let in_table = |row: i32| context.origins.map_or(row, |origins| origins[row as usize]);
-        let boundary = Boundary {
-            id: node.id as u32,
-            left: left as u32,
-            feature: split.feature as u32,
-            // Missing values that training never saw here follow the majority.
-            missing_right: split.missing.map_or(n_right > n_left, |key| key >= split.bound),
-            nearest: division.nearest.map(|row| row.map(in_table)),
-        };
-        builder.set_split(sample.stats, boundary);
+        let (n_left, n_right) = (division.n_left as u32, node.len - division.n_left as u32);
+        // Missing values that training never saw here follow the majority.
+        let missing_right = split.missing.map_or(n_right > n_left, |key| key >= split.bound);
+        let nearest =
+            division.nearest.map(|row| row.map_or(NO_ROW, |row| context.table_row(row) as u32));
+        let left = builder.set_split(node.id, split.feature, missing_right, nearest);
 
-        let mut seeds = Rng::new(node.seed, Purpose::Tree, 0);
+        // The node's own stream drew its candidates.
+        let mut seeds = Rng::from_bits(!node.seed);
         let depth = node.depth + 1;
         let mut children = [
             Pending { id: left, len: n_left, depth, seed: seeds.bits(), ..*node },
@@ -292,8 +276,7 @@ impl Workspace {
             let lower = usize::from(direction < 0);
             (children[lower].bounds[1], children[1 - lower].bounds[0]) = (middle, middle);
         }
-        self.frontier.waiting.push_back(children[0]);
-        self.frontier.waiting.push_back(children[1]);
+        children
     }
 }
 
@@ -306,64 +289,15 @@ fn grow_on_copy<S: Simd>(
     builder: &mut Builder,
     (local, workspace): &mut (Local, Workspace),
 ) -> Result<()> {
-    local.copy(simd, context.plan, &context.source, context.target, context.bag, &searcher.sample);
+    local.copy(simd, context, &searcher.sample);
     let context = Context {
         source: Source { ranks: &local.ranks, orders: None, ..context.source },
         target: &local.target,
         bag: &local.bag,
         origins: Some(&local.origins),
-        copied_sizes: 0..0,
+        copied_sizes: Local::worthwhile_rows(context.plan, node.len as usize),
         ..context.clone()
     };
     workspace.start(Order::DepthFirst, Pending { start: 0, ..node }, 0..node.len as i32, 1);
-    workspace.run(simd, &context, builder, None, &mut None)
-}
-
-impl Context<'_> {
-    #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, searcher: &mut Searcher, rows: &[i32], node: &Pending) {
-        searcher.sample.load(simd, &rows[node.start..], node.len, self.target, self.bag.weights());
-    }
-
-    /// The split of the loaded node, unless it is a leaf. It depends only on the node and `used`.
-    #[inline(always)]
-    fn search<S: Simd>(
-        &self,
-        simd: S,
-        searcher: &mut Searcher,
-        node: &Pending,
-        used: Option<&Used>,
-    ) -> Option<Split> {
-        let (limits, sample) = (self.plan.limits, &mut searcher.sample);
-        let mut draws = sample.stats.weight;
-        if !self.bag.draws.is_empty() {
-            let some_rows = sample.rows().iter().take(limits.node_size.saturating_add(1));
-            draws = some_rows.map(|&row| f64::from(self.bag.draws[row as usize])).sum();
-        }
-        if sample.pure
-            || node.len < self.min_rows_split
-            || draws <= limits.node_size as f64
-            || node.depth as usize > limits.max_depth
-            || sample.stats.weight < 2.0 * self.min_weight_leaf
-        {
-            return None;
-        }
-        let leaf = LeafLimits {
-            rows: limits.min_rows_leaf,
-            weight: self.min_weight_leaf,
-            mean: node.bounds,
-        };
-        sample.quantize(simd, self.target, self.bag.weights(), &leaf);
-        let candidates = Candidates {
-            singles: &self.plan.singles,
-            max_features: limits.max_features,
-            penalty: self.plan.penalty.zip(used),
-            depth: node.depth,
-            job: self.plan.job,
-        };
-        let rng = Rng::new(node.seed, Purpose::Node, 0);
-        searcher
-            .search(simd, &self.source, &candidates, rng)
-            .filter(|split| split.gain >= self.min_gain)
-    }
+    workspace.run(simd, &context, builder, None)
 }

@@ -1,6 +1,7 @@
 //! The one grower, shared by every kind of ensemble.
 
 mod builder;
+mod context;
 mod frontier;
 mod grower;
 mod local;

@@ -113,8 +113,13 @@ impl Scanner {
     ) -> Peak {
         if !exhaustive {
             // Mostly zeros, say. Adding them one by one to the same bin would be slow.
-            let crowded = keys.len > 3 * LANES && load(simd, &keys.keys, 0).simd_eq(keys.low).to_bitmask().count_ones() >= 12;
-            let (keys, words) = if crowded { self.window.fill(simd, keys, words, keys.low + 1, keys.high + 1) } else { (keys, words) };
+            let crowded = keys.len > 3 * LANES
+                && load(simd, &keys.keys, 0).simd_eq(keys.low).to_bitmask().count_ones() >= 12;
+            let (keys, words) = if crowded {
+                self.window.fill(simd, keys, words, keys.low + 1, keys.high + 1)
+            } else {
+                (keys, words)
+            };
             let peak = self.kernels.screen(simd, keys, words, scan, exact);
             // A narrow range of allowed cuts can slip through a screen.
             if peak.step == 0 || peak.gain > NOT_ALLOWED {
@@ -145,7 +150,14 @@ struct Window {
 
 impl Window {
     #[simd]
-    fn fill<S: Simd>(&mut self, simd: S, keys: &Keys, words: &Words, from: i32, to: i32) -> (&Keys, &Words) {
+    fn fill<S: Simd>(
+        &mut self,
+        simd: S,
+        keys: &Keys,
+        words: &Words,
+        from: i32,
+        to: i32,
+    ) -> (&Keys, &Words) {
         self.words.clear();
         let mut len = 0;
         for pass in 0..words.n_passes() {
@@ -154,7 +166,8 @@ impl Window {
             let mut count = 0;
             for at in (0..rows.len()).step_by(LANES) {
                 let key = load(simd, &keys.keys, rows.start + at);
-                let inside = key.simd_ge(from) & key.simd_lt(to) & first_lanes(simd, rows.len() - at);
+                let inside =
+                    key.simd_ge(from) & key.simd_lt(to) & first_lanes(simd, rows.len() - at);
                 count = append_where(inside, lane_numbers(simd) + at as i32, positions, count);
             }
             // One row stands in for all below the range. The last pass adds a weightless one at
@@ -163,11 +176,14 @@ impl Window {
             let new_words = self.words.add_pass(len..len + added);
             let new_keys = &mut scratch(&mut self.keys.keys, len + count + 2)[len..];
             let pass_keys = &keys.keys[rows];
-            for ((key, word), &at) in new_keys.iter_mut().zip(&mut *new_words).zip(&positions[..count]) {
+            for ((key, word), &at) in
+                new_keys.iter_mut().zip(&mut *new_words).zip(&positions[..count])
+            {
                 (*key, *word) = (pass_keys[at as usize], pass_words[at as usize]);
             }
             (new_keys[count], new_keys[count + 1]) = (from - 1, to);
-            (new_words[count], new_words[count + 1]) = (words.sum_below(simd, pass, &keys.keys, from), 0);
+            (new_words[count], new_words[count + 1]) =
+                (words.sum_below(simd, pass, &keys.keys, from), 0);
             len += added;
         }
         self.keys.seal(simd, len);

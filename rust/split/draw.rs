@@ -24,6 +24,11 @@ impl Deck {
     }
 
     #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.size
+    }
+
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.size == 0
     }

@@ -46,9 +46,8 @@ impl Keys {
         let keys = scratch(&mut self.keys, padded(sample.len()) + LANES);
         self.len = sample.len();
         if let Some(sparse) = source.sparse {
-            let (stored_rows, stored_keys) = sparse.column(feature);
             keys.fill(sparse.zero_key(feature));
-            super::sparse::scatter(sample.rows(), stored_rows, stored_keys, keys);
+            super::sparse::scatter(sample.rows(), sparse.column(feature), keys);
             return self.seal(simd, sample.len());
         }
         if let Some(slot) = source.ranks.packed_slot(feature) {
@@ -74,7 +73,9 @@ impl Keys {
     #[inline(always)]
     fn read<S: Simd>(&mut self, simd: S, column: KeyColumn, sample: &Sample) {
         let (mut low, mut high) = (i32x16::splat(simd, i32::MAX), i32x16::splat(simd, 0));
-        for (rows, keys) in sample.row_list().groups::<LANES>().zip(self.keys.as_chunks_mut::<LANES>().0) {
+        for (rows, keys) in
+            sample.row_list().groups::<LANES>().zip(self.keys.as_chunks_mut::<LANES>().0)
+        {
             let key = column.keys(simd, rows);
             key.store_array(keys);
             (low, high) = (low.min(key), high.max(key));

@@ -53,7 +53,12 @@ impl<'a> Source<'a> {
 
     /// A dense feature's keys for a group of rows.
     #[inline(always)]
-    pub fn keys<S: Simd, const N: usize>(&self, simd: S, feature: usize, group: Group<N>) -> i32x16<S> {
+    pub fn keys<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        feature: usize,
+        group: Group<N>,
+    ) -> i32x16<S> {
         let keys = self.ranks.column(feature).keys(simd, group);
         match self.order(feature) {
             Some(order) => gather(simd, order, keys.as_slice()),

@@ -8,9 +8,9 @@ use fearless_simd_macros::simd;
 use super::blocks::BlockKernel;
 use super::column::{Column, Cut, Scanner, Task};
 use super::cuts::Peak;
-use super::tiny::{Leader, Leaders};
 use super::draw::Deck;
 use super::sparse::SparseNode;
+use super::tiny::{Leader, Leaders};
 use super::{Keys, Penalty, Source, Used};
 use crate::criterion::{NOT_ALLOWED, Sample};
 use crate::data::{BLOCK, Packed};
@@ -85,6 +85,8 @@ struct Round<'a> {
     rng: Rng,
     /// No gain is larger.
     ceiling: f32,
+    /// No score in the pool at hand is larger.
+    unbeatable: f32,
     best: Best,
     /// Whether any cut was left untried.
     screened: bool,
@@ -158,7 +160,8 @@ impl Searcher {
         let &Candidates { singles, max_features, penalty, depth, job } = candidates;
         let ceiling = (self.sample.stats.risk / self.sample.gain_unit) as f32;
         let best = Best::above(NOT_ALLOWED / 2.0);
-        let mut round = Round { source, job, depth, rng, ceiling, best, screened: false };
+        let mut round =
+            Round { source, job, depth, rng, ceiling, unbeatable: ceiling, best, screened: false };
         let indexed = source
             .sparse
             .is_some_and(|sparse| self.sparse_node.enter(sparse, &self.sample, max_features));
@@ -261,23 +264,29 @@ impl Searcher {
     fn draw_from<S: Simd>(&mut self, simd: S, round: &mut Round, pool: &Pool, largest_factor: f32) {
         let n_singles = pool.singles.unwrap_or(self.sparse_node.present()).len();
         let n_blocks = pool.packed.n_blocks();
-        let unbeatable = round.ceiling * largest_factor * (1.0 - PERFECT);
+        round.unbeatable = round.ceiling * largest_factor * (1.0 - PERFECT);
         self.deck.reset(n_singles + n_blocks);
-        if self.sample.len() <= LANES && round.source.packed.n_blocks() == 0 && round.source.sparse.is_none() {
+        if self.sample.len() <= LANES
+            && round.source.packed.n_blocks() == 0
+            && round.source.sparse.is_none()
+        {
             return match self.sample.len() {
-                ..=4 => self.draw_for_tiny::<S, 4>(simd, round, pool, unbeatable),
-                ..=8 => self.draw_for_tiny::<S, 8>(simd, round, pool, unbeatable),
-                _ => self.draw_for_tiny::<S, LANES>(simd, round, pool, unbeatable),
+                ..=4 => self.draw_for_tiny::<S, 4>(simd, round, pool),
+                ..=8 => self.draw_for_tiny::<S, 8>(simd, round, pool),
+                _ => self.draw_for_tiny::<S, LANES>(simd, round, pool),
             };
         }
         let mut quota = pool.quota;
-        while quota > 0 && !self.deck.is_empty() && round.best.score < unbeatable {
-            let unit = self.deck.draw(&mut round.rng);
-            if let Some(block) = unit.checked_sub(n_singles) {
-                quota -= self.try_block(simd, round, pool, block, quota);
+        while quota > 0 && !self.deck.is_empty() && round.best.score < round.unbeatable {
+            if n_blocks == 0 {
+                quota -= self.try_batch(simd, round, pool, quota);
             } else {
-                let feature = pool.singles.unwrap_or(self.sparse_node.present())[unit] as usize;
-                if pool.admits(feature) {
+                let unit = self.deck.draw(&mut round.rng);
+                if let Some(block) = unit.checked_sub(n_singles) {
+                    quota -= self.try_block(simd, round, pool, block, quota);
+                } else if let feature = pool.singles.unwrap_or_default()[unit] as usize
+                    && pool.admits(feature)
+                {
                     quota -= usize::from(self.try_single(simd, round, pool, feature));
                 }
             }
@@ -288,23 +297,63 @@ impl Searcher {
     }
 
     #[simd]
-    fn draw_for_tiny<S: Simd, const N: usize>(&mut self, simd: S, round: &mut Round, pool: &Pool, unbeatable: f32) {
+    fn draw_for_tiny<S: Simd, const N: usize>(&mut self, simd: S, round: &mut Round, pool: &Pool) {
         let singles = pool.singles.unwrap_or_default();
         let mut leaders = Leaders::above(simd, round.best.score);
         let mut quota = pool.quota;
-        while quota > 0 && !self.deck.is_empty() && !leaders.reach(unbeatable) {
+        while quota > 0 && !self.deck.is_empty() && !leaders.reach(round.unbeatable) {
             let feature = singles[self.deck.draw(&mut round.rng)] as usize;
             if pool.admits(feature) {
                 let factor = round.factor(simd, pool, feature);
-                quota -= usize::from(leaders.try_feature::<N>(round.source, &mut self.sample, feature, factor));
+                quota -= usize::from(leaders.try_feature::<N>(
+                    round.source,
+                    &mut self.sample,
+                    feature,
+                    factor,
+                ));
             }
         }
         if let Some(Leader { feature, score, gain, bound, missing }) = leaders.best() {
-            let cut = Cut { peak: Peak { gain, bounds: [bound; 2], step: 0 }, missing: Some(missing) };
+            let cut =
+                Cut { peak: Peak { gain, bounds: [bound; 2], step: 0 }, missing: Some(missing) };
             round.best = Best { score, feature: Some(feature), cut: Some(cut) };
             self.winner.keys.load(simd, round.source, &self.sample, feature);
-            round.best.cut = Some(Cut { missing: self.winner.keys.missing.and(cut.missing), ..cut });
+            round.best.cut =
+                Some(Cut { missing: self.winner.keys.missing.and(cut.missing), ..cut });
         }
+    }
+
+    /// Tries a batch of features, whose cache misses can then overlap, and returns how many varied.
+    #[inline(always)]
+    fn try_batch<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &mut Round,
+        pool: &Pool,
+        quota: usize,
+    ) -> usize {
+        let singles = pool.singles.unwrap_or(self.sparse_node.present());
+        let mut batch = [0; LANES];
+        // Most sparse features are constant, so the last few take many draws.
+        let size = if round.source.sparse.is_some() { LANES } else { quota.min(LANES) };
+        let batch = &mut batch[..self.deck.len().min(size)];
+        batch
+            .iter_mut()
+            .for_each(|feature| *feature = singles[self.deck.draw(&mut round.rng)] as usize);
+        if let Some(sparse) = round.source.sparse {
+            self.sparse_node.fetch(sparse, batch);
+        }
+        let mut varied = 0;
+        for &feature in &*batch {
+            if varied < quota
+                && round.best.score < round.unbeatable
+                && pool.admits(feature)
+                && round.job.check().is_ok()
+            {
+                varied += usize::from(self.try_single(simd, round, pool, feature));
+            }
+        }
+        varied
     }
 
     /// Returns whether the feature varies.

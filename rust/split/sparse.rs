@@ -13,14 +13,15 @@ const NONE: u32 = u32::MAX;
 pub struct SparseNode {
     /// Whether cells are found through `links`, not through `position_of_row`.
     by_row: bool,
-    /// Stale for rows outside the node, which a look at the node's own rows reveals.
+    members: Vec<i32>,
+    is_member: Vec<bool>,
     position_of_row: Vec<i32>,
     /// For each feature a list of its cells in the node, linked through `links`.
     heads: Vec<u32>,
     links: Vec<Link>,
     present: Vec<i32>,
     /// (position in the node, key) of the cells of the feature being loaded.
-    cells: Vec<(i32, i32)>,
+    cells: Vec<[i32; 2]>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,16 +38,17 @@ impl SparseNode {
         let (columns, stored) = (sparse.n_columns() as f64, sparse.n_stored() as f64);
         let in_node = 1.0 + stored * sample.len() as f64 / sparse.n_rows() as f64;
         let draws = columns.min(n_candidates as f64 * (1.0 + columns / in_node));
-        self.by_row = 5.0 * in_node < draws * (30.0 + stored / columns);
+        self.by_row = 8.0 * in_node < draws * (60.0 + 2.0 * stored / columns);
         if self.by_row {
             self.index_rows(sparse, sample);
         } else {
+            let is_member = scratch(&mut self.is_member, sparse.n_rows());
+            self.members.drain(..).for_each(|row| is_member[row as usize] = false);
+            self.members.extend(sample.rows());
             let positions = scratch(&mut self.position_of_row, sparse.n_rows());
-            sample
-                .rows()
-                .iter()
-                .enumerate()
-                .for_each(|(at, &row)| positions[row as usize] = at as i32);
+            for (at, &row) in self.members.iter().enumerate() {
+                (is_member[row as usize], positions[row as usize]) = (true, at as i32);
+            }
         }
         self.by_row
     }
@@ -70,6 +72,23 @@ impl SparseNode {
         self.present.truncate(n_present);
     }
 
+    /// Brings the start of each feature's cells into the cache.
+    #[inline(always)]
+    pub fn fetch(&self, sparse: &SparseKeys, features: &[usize]) {
+        let touch = |&feature: &usize| {
+            if self.by_row {
+                let first = self.links.get(self.heads[feature] as usize);
+                return sparse.zero_key(feature) ^ first.map_or(0, |link| link.key);
+            }
+            let cells = sparse.column(feature);
+            let row = |at: usize| {
+                cells.get(at.min(cells.len().saturating_sub(1))).map_or(0, |cell| cell[0])
+            };
+            row(0) ^ row(8) ^ row(16)
+        };
+        std::hint::black_box(features.iter().map(touch).fold(0, |all, bits| all ^ bits));
+    }
+
     /// The features with a stored cell in a node that indexed its rows.
     pub fn present(&self) -> &[i32] {
         &self.present
@@ -84,27 +103,27 @@ impl SparseNode {
         feature: usize,
         column: &mut Column,
     ) {
-        self.find_cells(sparse, sample, feature);
+        let n_cells = self.find_cells(sparse, sample, feature);
         let Column { keys, own_words } = column;
-        if self.cells.is_empty() {
+        if n_cells == 0 {
             (keys.low, keys.high) = (0, 0);
             return;
         }
-        let has_zeros = self.cells.len() < sample.len();
+        let has_zeros = n_cells < sample.len();
         own_words.clear();
         let mut len = 0;
         for pass in 0..sample.words.n_passes() {
             let (rows, words) = sample.words.pass(pass);
-            let mut cells = &self.cells[..];
+            let mut cells = &self.cells[..n_cells];
             if rows.len() < sample.len() {
-                let first_at = |row: usize| cells.partition_point(|cell| (cell.0 as usize) < row);
+                let first_at = |row: usize| cells.partition_point(|cell| (cell[0] as usize) < row);
                 cells = &cells[first_at(rows.start)..first_at(rows.end)];
             }
             let added = cells.len() + usize::from(has_zeros);
             let new_words = own_words.add_pass(len..len + added);
             let new_keys = &mut scratch(&mut keys.keys, len + cells.len() + 1)[len..];
             let mut zeros: Word = sample.scorer.total(pass);
-            for (index, &(position, key)) in cells.iter().enumerate() {
+            for (index, &[position, key]) in cells.iter().enumerate() {
                 (new_keys[index], new_words[index]) = (key, words[position as usize - rows.start]);
                 zeros -= new_words[index];
             }
@@ -114,48 +133,46 @@ impl SparseNode {
         keys.seal(simd, len);
     }
 
+    /// Fills the start of `self.cells`, in the order of the node's rows, and returns their number.
     #[inline(always)]
-    fn find_cells(&mut self, sparse: &SparseKeys, sample: &Sample, feature: usize) {
-        self.cells.clear();
+    fn find_cells(&mut self, sparse: &SparseKeys, sample: &Sample, feature: usize) -> usize {
+        let (cells, mut count) = (scratch(&mut self.cells, sample.len() + 1), 0);
         if self.by_row {
             let mut next = self.heads[feature];
             while next != NONE {
                 let link = self.links[next as usize];
-                self.cells.push((link.position, link.key));
-                next = link.next;
+                (cells[count], next) = ([link.position, link.key], link.next);
+                count += 1;
             }
-            return;
+            return count;
         }
-        let (rows, keys) = sparse.column(feature);
-        self.cells.resize(rows.len(), (0, 0));
-        let (own_rows, mut count) = (sample.rows(), 0);
-        for (&row, &key) in rows.iter().zip(keys) {
-            let position = self.position_of_row[row as usize];
-            self.cells[count] = (position, key);
-            count += usize::from(own_rows[(position as usize).min(own_rows.len() - 1)] == row);
+        for &cell in sparse.column(feature) {
+            cells[count] = cell;
+            count += usize::from(self.is_member[cell[0] as usize]);
         }
-        self.cells.truncate(count);
+        cells[..count].iter_mut().for_each(|cell| cell[0] = self.position_of_row[cell[0] as usize]);
         if sample.words.pass(0).0.len() < sample.len() {
-            self.cells.sort_unstable();
+            cells[..count].sort_unstable();
         }
+        count
     }
 }
 
 /// Writes the keys of a column's stored cells at the positions of their rows among `rows`, which
 /// consists of increasing runs, one for each class.
-pub fn scatter(rows: &[i32], stored_rows: &[i32], stored_keys: &[i32], keys: &mut [i32]) {
+pub fn scatter(rows: &[i32], stored: &[[i32; 2]], keys: &mut [i32]) {
     let mut start = 0;
     for run in rows.chunk_by(|a, b| a < b) {
-        if run.len() < stored_rows.len() {
+        if run.len() < stored.len() {
             for (key, row) in keys[start..].iter_mut().zip(run) {
-                if let Ok(at) = stored_rows.binary_search(row) {
-                    *key = stored_keys[at];
+                if let Ok(at) = stored.binary_search_by_key(row, |cell| cell[0]) {
+                    *key = stored[at][1];
                 }
             }
         } else {
-            for (row, &key) in stored_rows.iter().zip(stored_keys) {
+            for [row, key] in stored {
                 if let Ok(at) = run.binary_search(row) {
-                    keys[start + at] = key;
+                    keys[start + at] = *key;
                 }
             }
         }

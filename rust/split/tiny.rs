@@ -86,7 +86,8 @@ impl<S: Simd> Leaders<S> {
     pub fn best(&self) -> Option<Leader> {
         let (simd, score) = (self.scores.simd, self.scores.reduce_max());
         let places = self.turns << 4 | lane_numbers(simd);
-        let place = self.scores.simd_eq(score).select(places, i32x16::splat(simd, i32::MAX)).reduce_min();
+        let place =
+            self.scores.simd_eq(score).select(places, i32x16::splat(simd, i32::MAX)).reduce_min();
         let (turn, lane) = (place >> 4, place as usize % LANES);
         (turn > 0).then(|| Leader {
             feature: self.features[lane] as usize,

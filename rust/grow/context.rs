@@ -1,0 +1,84 @@
+//! What stays fixed while a tree, or a subtree on copied rows, grows.
+
+use std::ops::Range;
+
+use super::frontier::Pending;
+use super::{Bag, Plan};
+use crate::criterion::{LeafLimits, Target};
+use crate::rng::Rng;
+use crate::simd::*;
+use crate::split::{Candidates, Searcher, Source, Split, Used};
+
+#[derive(Clone)]
+pub struct Context<'a> {
+    pub plan: &'a Plan<'a>,
+    pub source: Source<'a>,
+    pub target: &'a Target,
+    pub bag: &'a Bag,
+    /// The table's row for each row of a copy.
+    pub origins: Option<&'a [i32]>,
+    pub copied_sizes: Range<usize>,
+    pub min_rows_split: usize,
+    pub min_weight_leaf: f64,
+    pub min_gain: f64,
+}
+
+impl Context<'_> {
+    #[inline(always)]
+    pub fn table_row(&self, row: i32) -> i32 {
+        self.origins.map_or(row, |origins| origins[row as usize])
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, searcher: &mut Searcher, rows: &[i32], node: &Pending) {
+        searcher.sample.load(
+            simd,
+            &rows[node.start as usize..],
+            node.len as usize,
+            self.target,
+            self.bag.weights(),
+        );
+    }
+
+    /// The split of the loaded node, unless it is a leaf. It depends only on the node and `used`.
+    #[inline(always)]
+    pub fn search<S: Simd>(
+        &self,
+        simd: S,
+        searcher: &mut Searcher,
+        node: &Pending,
+        used: Option<&Used>,
+    ) -> Option<Split> {
+        let (limits, sample) = (self.plan.limits, &mut searcher.sample);
+        let mut draws = sample.stats.weight;
+        if !self.bag.draws.is_empty() {
+            let some_rows = sample.rows().iter().take(limits.node_size.saturating_add(1));
+            draws = some_rows.map(|&row| f64::from(self.bag.draws[row as usize])).sum();
+        }
+        if (sample.len() < self.min_rows_split)
+            | (draws <= limits.node_size as f64)
+            | (node.depth as usize > limits.max_depth)
+            | (sample.stats.weight < 2.0 * self.min_weight_leaf)
+            || sample.pure
+        {
+            return None;
+        }
+        let leaf = LeafLimits {
+            rows: limits.min_rows_leaf,
+            weight: self.min_weight_leaf,
+            mean: node.bounds,
+        };
+        sample.quantize(simd, self.target, self.bag.weights(), &leaf);
+        let candidates = Candidates {
+            singles: &self.plan.singles,
+            max_features: limits.max_features,
+            penalty: self.plan.penalty.zip(used),
+            depth: node.depth,
+            job: self.plan.job,
+        };
+        let rng = Rng::from_bits(node.seed);
+        searcher
+            .search(simd, &self.source, &candidates, rng)
+            .filter(|split| split.gain >= self.min_gain)
+    }
+}
