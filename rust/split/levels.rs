@@ -13,6 +13,8 @@ use crate::rng::{Purpose, Rng};
 
 /// Power iterations toward the first principal component of the levels' mean outputs.
 const ITERATIONS: usize = 6;
+/// With more levels than this, besides "missing" and "other", chance alone makes a good split.
+const MAX_TRUSTED_LEVELS: usize = 32;
 
 pub struct LevelOrders<'a> {
     table: &'a Table,
@@ -51,8 +53,7 @@ impl<'a> LevelOrders<'a> {
 
     /// Each key's mean deviation from the overall mean, which is zero for a level not drawn.
     fn scores(&self, feature: usize, rng: &mut Rng) -> Vec<f64> {
-        let (target, ranks) = (self.target, &self.table.ranks);
-        let keys = ranks.column(feature);
+        let (target, keys) = (self.target, self.table.ranks.column(feature));
         let mut drawn = vec![(0, 0); self.weights.len() + 1];
         let mut count = 0;
         for (row, &weight) in self.weights.iter().enumerate() {
@@ -61,39 +62,89 @@ impl<'a> LevelOrders<'a> {
         }
         let drawn = || drawn[..count].iter().map(|&(row, key)| (row as usize, key as usize));
         let origin = drawn().next().expect("a tree has rows").0;
-        let mut weights = vec![0.0; self.table.levels[feature] as usize + 1];
-        drawn().for_each(|(row, key)| weights[key] += self.weights[row]);
-        let total: f64 = weights.iter().sum();
 
         let n_outputs = target.n_outputs();
         let one_axis = n_outputs <= 1 + usize::from(target.criterion().is_for_classes());
-        let mut axis: Vec<f64> = (0..n_outputs)
-            .map(|output| if one_axis { (output + 1) as f64 } else { rng.unit() - 0.5 })
-            .collect();
-        let mut scores = vec![0.0; weights.len()];
-        for remaining in (0..if one_axis { 1 } else { ITERATIONS }).rev() {
-            scores.fill(0.0);
+        let start = |output| if one_axis { (output + 1) as f64 } else { rng.unit() - 0.5 };
+        let mut axis: Vec<f64> = (0..n_outputs).map(start).collect();
+        let mut remaining = if one_axis { 1 } else { ITERATIONS };
+        loop {
+            let mut levels = vec![Moments::default(); self.table.levels[feature] as usize + 1];
+            for (row, key) in drawn() {
+                let mut along = 0.0;
+                target.for_each_output(row, origin, |output, value| along += value * axis[output]);
+                levels[key].add(self.weights[row], along);
+            }
+            let total = |part: fn(&Moments) -> f64| levels.iter().map(part).sum::<f64>();
+            let mean = total(|level| level.sum) / total(|level| level.weight);
+            let deviation = |level: &Moments| {
+                if level.weight > 0.0 { level.sum / level.weight - mean } else { 0.0 }
+            };
+            let mut scores: Vec<f64> = levels.iter().map(deviation).collect();
+            remaining -= 1;
+            if remaining == 0 {
+                if levels.len() > MAX_TRUSTED_LEVELS + 2 {
+                    draw_plausible_means(&levels, &mut scores, rng);
+                }
+                return scores;
+            }
+            axis.fill(0.0);
             for (row, key) in drawn() {
                 target.for_each_output(row, origin, |output, value| {
-                    scores[key] += self.weights[row] * value * axis[output];
+                    axis[output] += self.weights[row] * value * scores[key];
                 });
             }
-            let mean = scores.iter().sum::<f64>() / total;
-            for (score, &weight) in scores.iter_mut().zip(&weights) {
-                *score = if weight > 0.0 { *score / weight - mean } else { 0.0 };
-            }
-            if remaining > 0 {
-                axis.fill(0.0);
-                for (row, key) in drawn() {
-                    target.for_each_output(row, origin, |output, value| {
-                        axis[output] += self.weights[row] * value * scores[key];
-                    });
-                }
-                let largest =
-                    axis.iter().fold(f64::MIN_POSITIVE, |largest, a| a.abs().max(largest));
-                axis.iter_mut().for_each(|component| *component /= largest);
-            }
+            let largest = axis.iter().fold(f64::MIN_POSITIVE, |largest, a| a.abs().max(largest));
+            axis.iter_mut().for_each(|component| *component /= largest);
         }
-        scores
+    }
+}
+
+/// Weighted sums over one level's rows.
+#[derive(Clone, Copy, Default)]
+struct Moments {
+    weight: f64,
+    squared_weights: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Moments {
+    fn add(&mut self, weight: f64, value: f64) {
+        self.weight += weight;
+        self.squared_weights += weight * weight;
+        self.sum += weight * value;
+        self.squares += weight * value * value;
+    }
+}
+
+/// Replaces the levels' deviations by a draw from their posterior under a random-effects model.
+/// Means of a few rows are mostly noise, and an order by them would promise a gain that new rows do
+/// not keep. A draw follows them only as far as the levels differ by more than chance.
+fn draw_plausible_means(levels: &[Moments], deviations: &mut [f64], rng: &mut Rng) {
+    let drawn = || levels.iter().zip(&*deviations).filter(|(level, _)| level.weight > 0.0);
+    let total = |part: fn(&Moments, f64) -> f64| {
+        drawn().map(|(level, &deviation)| part(level, deviation)).sum::<f64>()
+    };
+    let (weight, repeats) =
+        (total(|level, _| level.weight), total(|level, _| level.squared_weights / level.weight));
+    let within = total(|level, _| level.squares - level.sum * (level.sum / level.weight)).max(0.0)
+        / (weight - repeats);
+    let by_chance = within * (repeats - total(|level, _| level.squared_weights) / weight);
+    let spread = total(|level, deviation| level.weight * deviation * deviation);
+    // NaN, when no level has two rows, becomes zero as well.
+    let between = ((spread - by_chance)
+        / (weight - total(|level, _| level.weight * level.weight) / weight))
+        .max(0.0);
+    for (level, deviation) in levels.iter().zip(deviations) {
+        let noise = within * level.squared_weights / (level.weight * level.weight);
+        let trust = (between / (between + noise)).clamp(0.0, 1.0);
+        let standard = (rng.unit() + rng.unit() + rng.unit() - 1.5) * 2.0;
+        // Ties are ordered at random, so untrusted levels need no noise.
+        *deviation = if trust > 0.0 {
+            trust * *deviation + (between * (1.0 - trust)).sqrt() * standard
+        } else {
+            0.0
+        };
     }
 }
