@@ -141,7 +141,7 @@ def forest_limits(forest: Any, schema: Schema, n_rows: int) -> Limits:
 
 
 def draw_count(forest: Any, n_eligible: int) -> int | None:
-    """Return the draws for each tree from the rows of positive weight, or None to take each once."""
+    """Return a tree's draws from the rows of positive weight, or None to take each once."""
     if not forest.bootstrap:
         for name in ("max_samples", "oob_score"):
             if getattr(forest, name):

@@ -14,7 +14,6 @@ from leanforest._schema import Schema
 from leanforest._support import SupportMixin, feature_positions
 
 DEFAULT_GAIN_FACTOR = 1.0
-DEFAULT_GUIDE_STRENGTH = 0.9
 
 _PENALTY_CONSTRAINTS: dict[str, list[Any]] = {
     "gain_factor": [SHARE, "array-like", Mapping],
@@ -89,7 +88,8 @@ class RegularizedForestRegressor(RegularizedForest, ForestRegressor):
     A feature that no split has used yet competes with its gain times the factor
     `(1 - guide_strength) * gain_factor + guide_strength * guide`, or `gain_factor` without a
     guide. Prediction needs the selected columns only. The selection has seen every row, so the
-    out-of-bag error is optimistic. The parameters of `RandomForestRegressor` apply too.
+    out-of-bag error is optimistic. The parameters of `RandomForestRegressor` apply too, with
+    `max_features` counting the candidates outside the selection.
 
     Parameters
     ----------
@@ -135,7 +135,7 @@ class RegularizedForestRegressor(RegularizedForest, ForestRegressor):
         *,
         gain_factor: Any = DEFAULT_GAIN_FACTOR,
         guide: Any = "importance",
-        guide_strength: float = DEFAULT_GUIDE_STRENGTH,
+        guide_strength: float = 0.9,
         scale_by_depth: bool = False,
         gain_factor_by_depth: Any = None,
         max_selected: int | None = None,
@@ -147,7 +147,7 @@ class RegularizedForestRegressor(RegularizedForest, ForestRegressor):
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
+        max_features: float | str | None = 1 / 3,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
@@ -183,7 +183,7 @@ class RegularizedForestClassifier(RegularizedForest, ForestClassifier):
         *,
         gain_factor: Any = DEFAULT_GAIN_FACTOR,
         guide: Any = "importance",
-        guide_strength: float = DEFAULT_GUIDE_STRENGTH,
+        guide_strength: float = 0.9,
         scale_by_depth: bool = False,
         gain_factor_by_depth: Any = None,
         max_selected: int | None = None,

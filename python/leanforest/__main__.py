@@ -1,0 +1,3 @@
+from leanforest.cli import main
+
+main()
