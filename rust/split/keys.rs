@@ -57,8 +57,9 @@ impl Keys {
             return self.seal(simd, sample.len());
         }
         let column = source.ranks.column(feature);
-        // A known width becomes part of each load's address.
+        // A known width becomes part of each load's address, which repays a mispredicted branch.
         match column.width {
+            _ if self.len <= 3 * LANES => self.read(simd, column, sample),
             0 => self.read(simd, column, sample),
             1 => self.read(simd, column, sample),
             2 => self.read(simd, column, sample),
@@ -81,6 +82,19 @@ impl Keys {
             (low, high) = (low.min(key), high.max(key));
         }
         self.set_range(low, high);
+    }
+
+    /// Takes the keys of a tiny node whose cut is known, so their range is not needed.
+    #[inline(always)]
+    pub(super) fn set_for_partition<S: Simd>(&mut self, keys: i32x16<S>, len: usize) {
+        let inside = first_lanes(keys.simd, len);
+        store(
+            inside.select(keys, i32x16::splat(keys.simd, keys[0])),
+            scratch(&mut self.keys, LANES),
+            0,
+        );
+        self.len = len;
+        self.missing = keys.simd_eq(MISSING).any_true().then_some(MISSING);
     }
 
     /// Completes keys that were written one by one.

@@ -1,16 +1,18 @@
 //! Finding a node's best split.
 //!
 //! The kernels differ only in how they reach the sums beside each cut: `cuts` takes one feature at
-//! a time, `tiny` does so for nodes of one vector, and `blocks` takes thirty-two packed ones. `search`
-//! draws the candidates, picks a kernel and applies the penalty.
+//! a time, `tiny` does so for nodes of one vector, and `blocks` takes thirty-two packed features.
+//! `contest` draws the candidates and picks a kernel, and `search` decides the node.
 
 mod blocks;
 mod column;
+mod contest;
 mod cuts;
 mod draw;
 mod keys;
 mod levels;
 mod penalty;
+mod round;
 mod search;
 mod sparse;
 mod tiny;

@@ -42,8 +42,8 @@ impl Penalty {
 
     /// The root has depth 1.
     #[inline(always)]
-    pub(super) fn factors<S: Simd>(&self, features: i32x16<S>, depth: u32) -> f32x16<S> {
-        self.at_depth(gather(features.simd, &self.per_feature, features.as_slice()), depth)
+    pub(super) fn factors<S: Simd>(&self, simd: S, features: &[i32], depth: u32) -> f32x16<S> {
+        self.at_depth(gather(simd, &self.per_feature, features), depth)
     }
 
     #[inline(always)]
