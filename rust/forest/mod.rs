@@ -1,6 +1,7 @@
 //! Bagging: plain forests, regularized forests and their out-of-bag predictions.
 
 mod oob;
+mod quantiles;
 mod regularized;
 mod sampling;
 
@@ -9,6 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use oob::OutOfBag;
+pub use quantiles::{Leaves, Quantiles};
 pub use sampling::Sampling;
 
 use crate::Result;

@@ -3,10 +3,12 @@
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyType};
 
 use super::ensemble::PyEnsemble;
 use super::input::{Input, PyTable, PyTarget};
 use super::runner::execute;
+use super::storage;
 use crate::ensemble::Ensemble;
 use crate::forest::{Forest, OutOfBag, Sampling};
 use crate::grow::{Limits, Plan};
@@ -66,6 +68,25 @@ impl PySampling {
         let mut rows = Vec::new();
         self.0.for_each_draw(tree, |row| rows.push(row as i32));
         rows.into_pyarray(py)
+    }
+
+    /// The most rows that a tree draws.
+    #[getter]
+    fn max_draws(&self) -> usize {
+        self.0.draws().unwrap_or(self.0.n_rows())
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        storage::to_bytes(py, &self.0)
+    }
+
+    #[classmethod]
+    fn from_bytes(class: &Bound<'_, PyType>, bytes: &[u8]) -> PyResult<Self> {
+        storage::from_bytes(class.py(), bytes).map(Self)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<storage::Reduced<'py>> {
+        storage::reduce::<Self>(py, &self.0)
     }
 }
 
