@@ -12,8 +12,9 @@ from sklearn.utils._param_validation import StrOptions
 
 from leanforest import _core
 from leanforest._growth import FOREST_CONSTRAINTS, Limits, draw_count, draw_seed, forest_limits
+from leanforest._limits import check_cells
 from leanforest._matrix import Matrix
-from leanforest._model import TreeModel
+from leanforest._model import TreeModel, is_array, require
 from leanforest._runner import Runner, thread_count
 from leanforest._schema import Schema, learn
 from leanforest._targets import Targets, class_targets, regression_targets, row_weights
@@ -142,12 +143,17 @@ class BaseForest(TreeModel):
         fitted["n_outputs_"] = data.targets.n_outputs
         if (classes := data.targets.classes) is not None:
             fitted |= {"classes_": classes, "n_classes_": len(classes)}
+        fitted |= self._leaf_attributes(fitted["_ensemble"], growth)
         if self.oob_score:
             fitted |= self._out_of_bag(fitted["_ensemble"], growth)
         return self._commit(fitted)
 
     def _grow(self, growth: Growth, earlier: _core.Ensemble | None) -> dict[str, Any]:
         return {"_ensemble": growth.grow(earlier=earlier)[0]}
+
+    def _leaf_attributes(self, ensemble: _core.Ensemble, growth: Growth) -> dict[str, Any]:
+        """Return the fitted attributes that record the training rows in the leaves."""
+        return {}
 
     def _check_continuation(self, data: Training) -> None:
         n_earlier, classes = self._ensemble.n_trees, getattr(self, "classes_", None)
@@ -186,10 +192,31 @@ class BaseForest(TreeModel):
             score = metric(data.targets.y[scored], predicted[scored], **options)
         return attributes | {"oob_score_": score, "oob_error_curve_": curve}
 
+    def _check_state(self) -> None:
+        super()._check_state()
+        ensemble, fitted = self._ensemble, vars(self)
+        require(ensemble.is_averaged and not any(ensemble.base), "_ensemble")
+        require(type(self._seed) is int and 0 <= self._seed < 2**64, "_seed")
+        require(type(self.n_outputs_) is int, "n_outputs_")
+        require(type(self._samplings) is tuple, "_samplings")
+        firsts = [first for first, _ in self._samplings]
+        require(all(type(first) is int for first in firsts), "_samplings")
+        in_order = firsts == sorted(firsts) and firsts[0] == 0 and firsts[-1] <= ensemble.n_trees
+        require(in_order, "_samplings")
+        require(all(isinstance(s, _core.Sampling) for _, s in self._samplings), "_samplings")
+        for name, length in [
+            ("oob_error_curve_", ensemble.n_trees),
+            ("gain_factors_", ensemble.n_features),
+            ("guide_scores_", ensemble.n_features),
+        ]:
+            require(name not in fitted or is_array(fitted[name], "f", length), name)
+
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew, with repeats."""
         self._check_fitted()
+        most = max(sampling.max_draws for _, sampling in self._samplings)
+        check_cells(most * self._ensemble.n_trees, "estimators_samples_")
         ends = [first for first, _ in self._samplings[1:]] + [self._ensemble.n_trees]
         return [
             sampling.drawn_rows(tree)
@@ -199,6 +226,9 @@ class BaseForest(TreeModel):
 
 
 class ForestRegressor(RegressorMixin, BaseForest):
+    quantiles: bool
+    _quantiles: _core.Quantiles | None = None
+
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = FOREST_CONSTRAINTS | {
         "criterion": [StrOptions({"squared_error", "poisson"})],
         "quantiles": ["boolean"],
@@ -212,6 +242,39 @@ class ForestRegressor(RegressorMixin, BaseForest):
     def _targets(self, y: Any, n_rows: int) -> Targets:
         return regression_targets(y, n_rows, type(self).__name__)
 
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(self.n_outputs_ == self._ensemble.n_outputs, "n_outputs_")
+        require("classes_" not in vars(self), "classes_")
+        if self._quantiles is not None:
+            require(isinstance(self._quantiles, _core.Quantiles), "_quantiles")
+            self._quantiles.check(self._ensemble)
+
+    def _growth(self, data: Training) -> Growth:
+        if self.quantiles and data.targets.n_outputs > 1:
+            raise ValueError(
+                f"quantiles=True needs a single output, but y has {data.targets.n_outputs}."
+            )
+        if self.quantiles and self._continues and self._quantiles is None:
+            raise ValueError(
+                "quantiles=True cannot be turned on in a warm start, since the earlier trees did "
+                "not keep their rows. Fit with warm_start=False."
+            )
+        return super()._growth(data)
+
+    def _leaf_attributes(self, ensemble: _core.Ensemble, growth: Growth) -> dict[str, Any]:
+        if not self.quantiles:
+            return {}
+        data, earlier = growth.data, self._quantiles if self._continues else None
+        y, runner = np.ascontiguousarray(data.targets.y), Runner(self.n_jobs, data.schema)
+        kept = _core.Quantiles(ensemble, growth.sampling, data.matrix, y, earlier, runner)
+        return {"_quantiles": kept}
+
+    @property
+    def nbytes_(self) -> int:
+        """The memory that the trees take, with the rows kept for quantiles."""
+        return super().nbytes_ + (0 if self._quantiles is None else self._quantiles.n_bytes)
+
     def _oob_attributes(self, predictions: np.ndarray) -> tuple[dict[str, Any], np.ndarray, Any]:
         predicted = _without_single_output(predictions)
         return {"oob_prediction_": predicted}, predicted, r2_score
@@ -219,6 +282,23 @@ class ForestRegressor(RegressorMixin, BaseForest):
     def predict(self, X: Any) -> np.ndarray:
         """Return the mean of the trees' predictions."""
         return _without_single_output(self._scores(X))
+
+    def predict_quantiles(self, X: Any, q: Any) -> np.ndarray:
+        """Return quantiles of y given X, from a forest fitted with `quantiles=True`.
+
+        `q` is a number in [0, 1], which gives shape (rows,), or a sequence of them, which gives
+        (rows, len(q)). Each result is one of the training targets.
+        """
+        self._check_fitted()
+        if self._quantiles is None:
+            raise ValueError("predict_quantiles needs a forest fitted with quantiles=True.")
+        levels = np.asarray(q)
+        is_numeric = levels.dtype.kind in "iuf" and levels.ndim <= 1 and levels.size
+        if not (is_numeric and ((levels >= 0) & (levels <= 1)).all()):
+            raise ValueError(f"q must be one or more numbers in [0, 1]; got {q!r}.")
+        matrix, runner = self._convert(X)
+        found = self._quantiles.predict(self._ensemble, matrix, levels.ravel().tolist(), runner)
+        return found if levels.ndim else found[:, 0]
 
 
 def _without_single_output(predictions: np.ndarray) -> np.ndarray:
@@ -228,6 +308,7 @@ def _without_single_output(predictions: np.ndarray) -> np.ndarray:
 class ForestClassifier(ClassifierMixin, BaseForest):
     class_weight: Any
     classes_: np.ndarray
+    n_classes_: int
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = FOREST_CONSTRAINTS | {
         "criterion": [StrOptions({"gini", "entropy", "log_loss"})],
@@ -236,6 +317,11 @@ class ForestClassifier(ClassifierMixin, BaseForest):
 
     def _targets(self, y: Any, n_rows: int) -> Targets:
         return class_targets(y, n_rows, type(self).__name__)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(self.n_outputs_ == 1, "n_outputs_")
+        require(len(self.classes_) == self.n_classes_ == self._ensemble.n_outputs, "classes_")
 
     def _weights(self, data: Training) -> tuple[np.ndarray, bool]:
         by_tree = self.class_weight == "balanced_subsample" and bool(self.bootstrap)

@@ -1,5 +1,7 @@
 """What every fitted estimator has, and what those made of trees add to it."""
 
+import os
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,22 @@ from leanforest import _core
 from leanforest._matrix import Matrix
 from leanforest._runner import Runner
 from leanforest._schema import Schema
+
+
+def require(condition: Any, name: str) -> None:
+    """For `_check_state`: refuse a loaded model over the attribute with this name."""
+    if not condition:
+        raise ValueError(f"{name} does not fit the rest of the model")
+
+
+def is_array(value: Any, kinds: str, *shape: int | None) -> bool:
+    """Whether this is an array of one of numpy's kinds and of the shape; None is any length."""
+    return (
+        isinstance(value, np.ndarray)
+        and value.dtype.kind in kinds
+        and value.ndim == len(shape)
+        and all(wanted in (None, size) for wanted, size in zip(shape, value.shape, strict=True))
+    )
 
 
 class Model(BaseEstimator):
@@ -40,6 +58,36 @@ class Model(BaseEstimator):
         vars(self).update(fitted, _fitted_names=tuple(fitted))
         return self
 
+    def _check_state(self) -> None:
+        """Raise unless the attributes that `load` has just installed agree with each other.
+
+        A file can hold anything, so a subclass extends this to what its methods rely on. An
+        attribute that is absent or of the wrong type may simply raise; `load` reports it.
+        """
+        require(isinstance(self._schema, Schema), "_schema")
+        require(self.n_jobs is None or isinstance(self.n_jobs, Integral), "n_jobs")
+        if (needed := self._needed) is not None:
+            require(is_array(needed, "i", None), "_needed")
+            in_range = (needed >= 0) & (needed < self._schema.n_features)
+            require(in_range.all() and (np.diff(needed) > 0).all(), "_needed")
+        if hasattr(self, "get_support"):
+            selected = vars(self)["_selected"]
+            require(is_array(selected, "i", None), "_selected")
+            require(np.isin(selected, () if needed is None else needed).all(), "_selected")
+            require(len(np.unique(selected)) == len(selected), "_selected")
+        if "classes_" in vars(self):
+            require(is_array(vars(self)["classes_"], "biufSUOmM", None), "classes_")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `leanforest.load` reads back.
+
+        The file holds no pickle and no code. If writing fails, an earlier file stays whole.
+        """
+        from leanforest import _storage  # which imports this module
+
+        self._check_fitted()
+        _storage.write_atomically(path, _storage.to_bytes(self))
+
     @property
     def n_features_in_(self) -> int:
         self._check_fitted()
@@ -61,6 +109,13 @@ class Model(BaseEstimator):
 
 class TreeModel(Model):
     _ensemble: _core.Ensemble
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(isinstance(self._ensemble, _core.Ensemble), "_ensemble")
+        require(self._ensemble.n_features == self._schema.n_features, "_ensemble")
+        if self._needed is not None:
+            require(np.isin(self._ensemble.used_features, self._needed).all(), "_needed")
 
     def _scores(self, X: Any) -> np.ndarray:
         """Return the ensemble's output, with a column for each of its outputs."""

@@ -4,9 +4,11 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyType};
 
 use super::input::Input;
 use super::runner::execute;
+use super::storage;
 use crate::data::Matrix;
 use crate::ensemble::{Ensemble, PurityUnit};
 
@@ -40,6 +42,39 @@ impl PyEnsemble {
     #[getter]
     fn n_bytes(&self) -> usize {
         self.0.n_bytes()
+    }
+
+    #[getter]
+    fn base(&self) -> Vec<f64> {
+        self.0.base().to_vec()
+    }
+
+    #[getter]
+    fn is_averaged(&self) -> bool {
+        self.0.is_averaged()
+    }
+
+    #[getter]
+    fn used_features(&self) -> Vec<u32> {
+        self.0.used_features().to_vec()
+    }
+
+    #[getter]
+    fn node_counts(&self) -> Vec<usize> {
+        self.0.trees().iter().map(|tree| tree.nodes.len()).collect()
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        storage::to_bytes(py, &self.0)
+    }
+
+    #[classmethod]
+    fn from_bytes(class: &Bound<'_, PyType>, bytes: &[u8]) -> PyResult<Self> {
+        storage::from_bytes(class.py(), bytes).map(Self)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<storage::Reduced<'py>> {
+        storage::reduce::<Self>(py, &self.0)
     }
 
     fn purity<'py>(&self, py: Python<'py>, unit: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {

@@ -1,0 +1,216 @@
+//! Quantile regression forests: the training targets in a row's leaves form its distribution.
+//!
+//! Each tree has an equal say, which it divides among the draws in the leaf by their weights. The
+//! mean of that distribution is the forest's prediction.
+
+use std::sync::Arc;
+
+use super::Sampling;
+use crate::Result;
+use crate::data::Matrix;
+use crate::ensemble::{Ensemble, Tile, Walker};
+use crate::error::ensure;
+use crate::parallel::Job;
+
+/// Keeps rounding from moving a quantile that lies exactly on a step of the distribution.
+const SLACK: f64 = 1e-12;
+/// Bounds the table of each row's leaf in each tree that a thread holds.
+const MAX_LEAF_CELLS: usize = 1 << 20;
+
+/// The rows that one tree drew, grouped by node, each with its number of draws.
+pub struct Leaves {
+    starts: Vec<u32>,
+    members: Vec<[u32; 2]>,
+}
+
+impl Leaves {
+    /// `counts` has each node's number of members.
+    pub fn new(counts: &[u32], members: Vec<[u32; 2]>) -> Self {
+        let mut starts = vec![0; counts.len() + 1];
+        counts.iter().enumerate().for_each(|(node, count)| starts[node + 1] = starts[node] + count);
+        Self { starts, members }
+    }
+
+    pub fn n_nodes(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn members(&self) -> &[[u32; 2]] {
+        &self.members
+    }
+
+    pub fn of(&self, node: usize) -> &[[u32; 2]] {
+        &self.members[self.starts[node] as usize..self.starts[node + 1] as usize]
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Quantiles {
+    /// The targets and weights of the training rows; a warm start on other rows appends its own.
+    pub values: Vec<f64>,
+    pub weights: Vec<f64>,
+    pub trees: Vec<Arc<Leaves>>,
+}
+
+#[derive(Default)]
+struct Mixture {
+    /// Each training row's share; all zero between predictions.
+    shares: Vec<f64>,
+    /// The value and the row of each share, and then the running totals in order of value.
+    present: Vec<(f64, u32)>,
+    totals: Vec<f64>,
+}
+
+impl Quantiles {
+    /// Adds the model's further trees, which `sampling` drew from `matrix` and `y`.
+    pub fn extend(
+        &mut self,
+        model: &Ensemble,
+        sampling: &Sampling,
+        matrix: &Matrix,
+        y: &[f64],
+        job: &Job,
+    ) -> Result<()> {
+        let n_rows = matrix.n_rows();
+        model.check(matrix)?;
+        sampling.check(n_rows)?;
+        ensure!(y.len() == n_rows, "y is not the training target");
+        let weights: Vec<f64> = (0..n_rows).map(|row| sampling.weight(row)).collect();
+        if !(self.values.ends_with(y) && self.weights.ends_with(&weights)) {
+            self.values.extend(y);
+            self.weights.extend(weights);
+        }
+        ensure!(self.values.len() <= u32::MAX as usize, "quantiles=True has kept too many rows");
+        let (first_row, step) = (self.values.len() - n_rows, Tile::max_rows(model));
+
+        // Trees go in batches, each of which reads the matrix once.
+        let indices: Vec<usize> = (self.trees.len()..model.trees().len()).collect();
+        let batch = indices.len().div_ceil(job.threads()).clamp(1, 16);
+        let batches = job.map(indices.chunks(batch), |own: &mut (Tile, Walker), indices| {
+            let (tile, walker) = own;
+            let count_draws = |&index: &usize| {
+                let mut draws = vec![0; n_rows];
+                sampling.for_each_draw(index, |row| draws[row] += 1);
+                draws
+            };
+            let draws: Vec<Vec<u32>> = indices.iter().map(count_draws).collect();
+            let mut leaf_of = vec![vec![0; n_rows]; indices.len()];
+            for first in (0..n_rows).step_by(step) {
+                job.check()?;
+                tile.load(model, matrix, first..n_rows.min(first + step))?;
+                for ((&index, draws), leaf_of) in indices.iter().zip(&draws).zip(&mut leaf_of) {
+                    let drawn = (0..tile.n_rows()).filter(|row| draws[first + row] > 0);
+                    walker.walk(model, &model.trees()[index], tile, drawn, |row, leaf| {
+                        leaf_of[first + row] = leaf as u32;
+                    });
+                }
+            }
+            let trees = indices.iter().zip(&draws).zip(&leaf_of);
+            let group = |((&index, draws), leaf_of): ((&usize, &Vec<u32>), &Vec<u32>)| {
+                Arc::new(grouped(model.trees()[index].nodes.len(), leaf_of, draws, first_row))
+            };
+            Ok(trees.map(group).collect::<Vec<_>>())
+        })?;
+        self.trees.extend(batches.into_iter().flatten());
+        Ok(())
+    }
+
+    /// Refuses a model whose leaves are not the ones recorded here.
+    pub fn check(&self, model: &Ensemble) -> Result<()> {
+        let fits = self.trees.len() == model.trees().len()
+            && self.trees.iter().zip(model.trees()).all(|(leaves, tree)| {
+                let mut nodes = tree.nodes.iter().enumerate();
+                leaves.n_nodes() == tree.nodes.len()
+                    && nodes.all(|(at, node)| node.is_leaf() != leaves.of(at).is_empty())
+            });
+        ensure!(fits, "the rows kept for quantiles do not match the trees");
+        Ok(())
+    }
+
+    /// For each row and level, the least training target whose cumulative share reaches the level.
+    /// The model must have passed [`Quantiles::check`].
+    pub fn predict(
+        &self,
+        model: &Ensemble,
+        matrix: &Matrix,
+        levels: &[f64],
+        job: &Job,
+    ) -> Result<Vec<f64>> {
+        let n_trees = self.trees.len();
+        ensure!(n_trees > 0 && !levels.is_empty(), "quantiles need a tree and a level");
+        let band = (MAX_LEAF_CELLS / n_trees).max(1);
+        let mut quantiles = vec![0.0; matrix.n_rows() * levels.len()];
+        type Scratch = (Walker, Vec<u32>, Mixture);
+        model.for_each_tile(matrix, &mut quantiles, job, |own: &mut Scratch, tile, out| {
+            let (walker, leaves, mixture) = own;
+            for (index, out) in out.chunks_mut(band * levels.len()).enumerate() {
+                let rows = index * band..index * band + out.len() / levels.len();
+                leaves.resize(rows.len() * n_trees, 0);
+                for (column, tree) in model.trees().iter().enumerate() {
+                    walker.walk(model, tree, tile, rows.clone(), |row, leaf| {
+                        leaves[(row - rows.start) * n_trees + column] = leaf as u32;
+                    });
+                }
+                for (leaves, out) in leaves.chunks(n_trees).zip(out.chunks_mut(levels.len())) {
+                    job.check()?;
+                    mixture.gather(self, leaves);
+                    out.iter_mut().zip(levels).for_each(|(to, &level)| *to = mixture.at(level));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(quantiles)
+    }
+
+    pub fn n_bytes(&self) -> usize {
+        let of_tree = |leaves: &Arc<Leaves>| 4 * leaves.starts.len() + 8 * leaves.members.len();
+        16 * self.values.len() + self.trees.iter().map(of_tree).sum::<usize>()
+    }
+}
+
+/// A counting sort of the drawn rows by leaf.
+fn grouped(n_nodes: usize, leaf_of: &[u32], draws: &[u32], first_row: usize) -> Leaves {
+    let drawn = || (0..draws.len()).filter(|&row| draws[row] > 0);
+    let mut counts = vec![0; n_nodes];
+    drawn().for_each(|row| counts[leaf_of[row] as usize] += 1);
+    let mut leaves = Leaves::new(&counts, vec![[0; 2]; drawn().count()]);
+    let mut free = leaves.starts.clone();
+    for row in drawn() {
+        let place = &mut free[leaf_of[row] as usize];
+        leaves.members[*place as usize] = [(first_row + row) as u32, draws[row]];
+        *place += 1;
+    }
+    leaves
+}
+
+impl Mixture {
+    fn gather(&mut self, kept: &Quantiles, leaf_in_tree: &[u32]) {
+        self.shares.resize(kept.values.len(), 0.0);
+        self.present.clear();
+        let weight = |&[row, draws]: &[u32; 2]| f64::from(draws) * kept.weights[row as usize];
+        for (leaves, &leaf) in kept.trees.iter().zip(leaf_in_tree) {
+            let members = leaves.of(leaf as usize);
+            let scale = members.iter().map(weight).sum::<f64>().recip();
+            for member @ &[row, _] in members {
+                let share = &mut self.shares[row as usize];
+                if *share == 0.0 {
+                    self.present.push((kept.values[row as usize], row));
+                }
+                *share += weight(member) * scale;
+            }
+        }
+        self.present.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let mut total = 0.0;
+        self.totals.clear();
+        self.totals.extend(self.present.iter().map(|&(_, row)| {
+            total += std::mem::take(&mut self.shares[row as usize]);
+            total
+        }));
+    }
+
+    fn at(&self, level: f64) -> f64 {
+        let last = self.totals.len() - 1;
+        let wanted = (level - SLACK) * self.totals[last];
+        self.present[self.totals[..last].partition_point(|&total| total < wanted)].0
+    }
+}

@@ -1,0 +1,87 @@
+//! What a forest keeps beside its trees, on the wire.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::reals::Reals;
+use super::{Stored, damaged, read, read_head, require, seal, write};
+use crate::Result;
+use crate::forest::{Leaves, Quantiles, Sampling};
+
+#[derive(Serialize, Deserialize)]
+struct WireSampling {
+    seed: u64,
+    n_rows: usize,
+    draws: Option<usize>,
+    weights: Reals,
+    balanced: bool,
+}
+
+impl Stored for Sampling {
+    fn to_bytes(&self) -> Vec<u8> {
+        seal(&[write(&WireSampling {
+            seed: self.seed(),
+            n_rows: self.n_rows(),
+            draws: self.draws(),
+            weights: Reals::new(self.weights().to_vec()),
+            balanced: self.is_balanced(),
+        })])
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (WireSampling { seed, n_rows, draws, weights, balanced }, rest) = read_head(bytes)?;
+        require!(rest.is_empty(), "a sampling has too many parts");
+        Self::new(seed, n_rows, draws, &weights.values()?, balanced).map_err(damaged)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireTargets {
+    values: Reals,
+    weights: Reals,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireLeaves {
+    /// The number of members of each node.
+    counts: Vec<u32>,
+    /// A row and its number of draws.
+    members: Vec<[u32; 2]>,
+}
+
+impl WireLeaves {
+    fn into_leaves(self, weights: &[f64]) -> Result<Leaves> {
+        let total: u64 = self.counts.iter().map(|&count| u64::from(count)).sum();
+        require!(
+            total == self.members.len() as u64 && total <= u64::from(u32::MAX),
+            "the leaves have the wrong number of rows"
+        );
+        let counts = |&[row, draws]: &[u32; 2]| {
+            draws > 0 && weights.get(row as usize).is_some_and(|&weight| weight > 0.0)
+        };
+        require!(self.members.iter().all(counts), "a leaf has an unknown row");
+        Ok(Leaves::new(&self.counts, self.members))
+    }
+}
+
+impl Stored for Quantiles {
+    fn to_bytes(&self) -> Vec<u8> {
+        let [values, weights] = [&self.values, &self.weights].map(|list| Reals::new(list.clone()));
+        let mut parts = vec![write(&WireTargets { values, weights })];
+        parts.extend(self.trees.iter().map(|leaves| {
+            let counts = (0..leaves.n_nodes()).map(|node| leaves.of(node).len() as u32).collect();
+            write(&WireLeaves { counts, members: leaves.members().to_vec() })
+        }));
+        seal(&parts)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (WireTargets { values, weights }, parts) = read_head(bytes)?;
+        let (values, weights) = (values.finite_values()?, weights.finite_values()?);
+        require!(values.len() == weights.len(), "targets and weights differ in number");
+        let leaves = |part| read::<WireLeaves>(part)?.into_leaves(&weights).map(Arc::new);
+        let trees = parts.into_iter().map(leaves).collect::<Result<_>>()?;
+        Ok(Self { values, weights, trees })
+    }
+}

@@ -1,0 +1,87 @@
+//! The model file, which `docs/storage.md` specifies.
+//!
+//! The wire structs are frozen: they mirror no type of the core, and a change to one needs a new
+//! [`VERSION`]. Reading trusts nothing, and every list is paid for by bytes of the input.
+
+mod forest;
+mod reals;
+mod trees;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::ensure;
+use crate::{Error, Result};
+
+pub const VERSION: u32 = 1;
+pub const MAGIC: &[u8; 8] = b"\x89LEANF\r\n";
+
+/// Returns the error for a model that contradicts itself unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $fault:literal) => {
+        if !$condition {
+            return Err($crate::format::damaged($fault));
+        }
+    };
+}
+use require;
+
+fn damaged(fault: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("The model is damaged: {fault}."))
+}
+
+/// An object of the core as sealed bytes, which files and pickles both carry.
+pub trait Stored: Sized {
+    fn to_bytes(&self) -> Vec<u8>;
+    fn from_bytes(bytes: &[u8]) -> Result<Self>;
+}
+
+/// Joins the parts between a header and a checksum.
+pub fn seal(parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let lengths: Vec<usize> = parts.iter().map(|part| part.as_ref().len()).collect();
+    let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &write(&lengths)].concat();
+    bytes.reserve_exact(lengths.iter().sum::<usize>() + 4);
+    parts.iter().for_each(|part| bytes.extend_from_slice(part.as_ref()));
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+pub fn unseal(bytes: &[u8]) -> Result<Vec<&[u8]>> {
+    ensure!(bytes.starts_with(MAGIC), "This is not a leanforest model.");
+    let cut_short = || damaged("it is cut short");
+    let (version, rest) = bytes[MAGIC.len()..].split_first_chunk().ok_or_else(cut_short)?;
+    let version = u32::from_le_bytes(*version);
+    ensure!(
+        version <= VERSION,
+        "The model has format version {version}, but this leanforest reads up to {VERSION}. \
+         Install a newer leanforest."
+    );
+    let (body, checksum) = rest.split_last_chunk().ok_or_else(cut_short)?;
+    let intact = crc32fast::hash(&bytes[..bytes.len() - 4]) == u32::from_le_bytes(*checksum);
+    require!(intact && version > 0, "it is cut short or altered, since its checksum is wrong");
+    let (lengths, mut rest): (Vec<usize>, _) = postcard::take_from_bytes(body).map_err(damaged)?;
+    let parts = lengths.iter().map(|&length| rest.split_off(..length).ok_or_else(cut_short));
+    let parts = parts.collect::<Result<_>>()?;
+    require!(rest.is_empty(), "bytes follow its last part");
+    Ok(parts)
+}
+
+fn write(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_allocvec(value).expect("wire structs hold only numbers and lists")
+}
+
+fn read<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    let (value, rest) = postcard::take_from_bytes(bytes).map_err(damaged)?;
+    require!(rest.is_empty(), "bytes follow a record");
+    Ok(value)
+}
+
+/// Opens an object that consists of a head and a part for each tree.
+fn read_head<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, Vec<&'a [u8]>)> {
+    let mut parts = unseal(bytes)?;
+    require!(!parts.is_empty(), "an object is empty");
+    Ok((read(parts.remove(0))?, parts))
+}
+
+fn next<T>(column: &mut impl Iterator<Item = T>) -> Result<T> {
+    column.next().ok_or_else(|| damaged("a list is too short"))
+}

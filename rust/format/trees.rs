@@ -1,0 +1,197 @@
+//! Ensembles on the wire: a head, then each tree as columns.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::reals::Reals;
+use super::{Stored, next, read, read_head, require, seal, write};
+use crate::Result;
+use crate::data::MAX_COLUMNS;
+use crate::ensemble::Ensemble;
+use crate::tree::{Entry, Node, Rule, Stats, Tree};
+
+const SPLIT: u32 = 1;
+const MISSING_RIGHT: u32 = 2;
+const CATEGORICAL: u32 = 4;
+/// Twice the exponents of floats, and some to spare.
+const MAX_RISK_EXPONENT: u32 = 4096;
+/// A leaf counts its entries below the flags of a node.
+const MAX_OUTPUTS: usize = 1 << 29;
+
+#[derive(Serialize, Deserialize)]
+struct WireHead {
+    n_features: usize,
+    averaged: bool,
+    base: Vec<f64>,
+}
+
+/// Each column lists the nodes that it concerns, in their order.
+#[derive(Serialize, Deserialize)]
+struct WireTree {
+    /// A split's feature times 8 plus its flags, or a leaf's number of entries times 2.
+    tags: Vec<u32>,
+    /// The pair of children that a split has, minus the pair of the split before it.
+    child_steps: Vec<i32>,
+    thresholds: Reals,
+    /// `first` and `rank` of each categorical split.
+    rank_rules: Vec<(u32, u32)>,
+    level_ranks: Vec<u16>,
+    /// Left out if the model has one output.
+    outputs: Vec<u32>,
+    values: Reals,
+    leaf_weights: Reals,
+    leaf_risks: Reals,
+    split_risks: Reals,
+    /// A split's weight XOR the sum of its children's, as bits: 0 but for rounding.
+    weight_residues: Vec<u64>,
+    /// A leaf's rows; those of a split are its children's.
+    leaf_rows: Vec<u32>,
+    risk_exponent: i32,
+}
+
+fn children_weight(stats: &[Stats], split: Node) -> u64 {
+    (stats[split.left()].weight + stats[split.left() + 1].weight).to_bits()
+}
+
+impl WireTree {
+    fn new(tree: &Tree, n_outputs: usize) -> Self {
+        let [mut tags, mut outputs, mut leaf_rows] = [const { Vec::new() }; 3];
+        let [mut thresholds, mut values, mut leaf_weights, mut leaf_risks, mut split_risks] =
+            [const { Vec::new() }; 5];
+        let (mut child_steps, mut rank_rules, mut weight_residues) = (vec![], vec![], vec![]);
+        let mut last_pair = 0;
+        for (&node, &Stats { weight, risk, rows }) in tree.nodes.iter().zip(&tree.stats) {
+            if node.is_leaf() {
+                let before = values.len();
+                tree.for_each_entry(node, |entry| {
+                    values.push(entry.value);
+                    outputs.extend((n_outputs > 1).then_some(entry.output));
+                });
+                tags.push(2 * (values.len() - before) as u32);
+                leaf_weights.push(weight);
+                leaf_risks.push(risk);
+                leaf_rows.push(rows);
+                continue;
+            }
+            let mut tag = (8 * node.feature() as u32) | SPLIT;
+            match node.rule() {
+                Rule::Above(threshold) => thresholds.push(threshold),
+                Rule::FromRank { first, rank } => {
+                    rank_rules.push((first, rank));
+                    tag |= CATEGORICAL;
+                }
+            }
+            tags.push(if node.missing_right() { tag | MISSING_RIGHT } else { tag });
+            let pair = (node.left() / 2) as i32;
+            child_steps.push(pair - std::mem::replace(&mut last_pair, pair));
+            split_risks.push(risk);
+            weight_residues.push(weight.to_bits() ^ children_weight(&tree.stats, node));
+        }
+        Self {
+            tags,
+            child_steps,
+            thresholds: Reals::new(thresholds),
+            rank_rules,
+            level_ranks: tree.level_ranks.clone(),
+            outputs,
+            values: Reals::new(values),
+            leaf_weights: Reals::new(leaf_weights),
+            leaf_risks: Reals::new(leaf_risks),
+            split_risks: Reals::new(split_risks),
+            weight_residues,
+            leaf_rows,
+            risk_exponent: tree.risk_exponent,
+        }
+    }
+
+    /// The nodes form a tree because every pair of children has one parent, which comes before it.
+    fn into_tree(self, n_features: usize, n_outputs: usize) -> Result<Tree> {
+        let (n_nodes, n_splits) = (self.tags.len(), self.child_steps.len());
+        require!(
+            n_nodes == 2 * n_splits + 1 && n_nodes <= i32::MAX as usize,
+            "a tree has the wrong number of nodes"
+        );
+        require!(self.risk_exponent.unsigned_abs() <= MAX_RISK_EXPONENT, "a scale is out of range");
+        let mut tree = Tree {
+            nodes: Vec::with_capacity(n_nodes),
+            stats: Vec::with_capacity(n_nodes),
+            entries: Vec::new(),
+            level_ranks: self.level_ranks,
+            risk_exponent: self.risk_exponent,
+        };
+        let (mut steps, mut rank_rules) = (self.child_steps.iter(), self.rank_rules.iter());
+        let (mut outputs, mut leaf_rows) = (self.outputs.into_iter(), self.leaf_rows.into_iter());
+        let mut thresholds = self.thresholds.values()?.into_iter();
+        let mut values = self.values.finite_values()?.into_iter();
+        let mut leaf_weights = self.leaf_weights.finite_values()?.into_iter();
+        let mut leaf_risks = self.leaf_risks.finite_values()?.into_iter();
+        let mut split_risks = self.split_risks.finite_values()?.into_iter();
+        let (mut has_parent, mut pair, mut entries) = (vec![false; n_splits], 0_i64, Vec::new());
+        for (at, tag) in self.tags.into_iter().enumerate() {
+            if tag & SPLIT == 0 {
+                require!(tag as usize / 2 <= n_outputs, "a leaf has too many values");
+                entries.clear();
+                for _ in 0..tag / 2 {
+                    let output = if n_outputs > 1 { next(&mut outputs)? } else { 0 };
+                    require!((output as usize) < n_outputs, "a leaf has an unknown output");
+                    entries.push(Entry { output, value: next(&mut values)? });
+                }
+                let leaf = tree.leaf(&entries);
+                tree.nodes.push(leaf);
+                let (weight, risk) = (next(&mut leaf_weights)?, next(&mut leaf_risks)?);
+                require!(weight >= 0.0, "a weight is negative");
+                tree.stats.push(Stats { weight, risk, rows: next(&mut leaf_rows)? });
+                continue;
+            }
+            pair += i64::from(*next(&mut steps)?);
+            require!((0..n_splits as i64).contains(&pair), "a split has no children");
+            let (feature, left) = (tag as usize / 8, 2 * pair as usize + 1);
+            let is_taken = std::mem::replace(&mut has_parent[pair as usize], true);
+            require!(left > at && !is_taken, "the nodes do not form a tree");
+            require!(feature < n_features, "a split has an unknown feature");
+            let rule = if tag & CATEGORICAL == 0 {
+                Rule::Above(next(&mut thresholds)?)
+            } else {
+                let &(first, rank) = next(&mut rank_rules)?;
+                require!((first as usize) < tree.level_ranks.len(), "a split has unknown levels");
+                Rule::FromRank { first, rank }
+            };
+            tree.nodes.push(Node::split(feature, rule, tag & MISSING_RIGHT != 0, left));
+            tree.stats.push(Stats { risk: next(&mut split_risks)?, ..Stats::default() });
+        }
+        let mut residues = self.weight_residues.into_iter().rev();
+        for (at, &node) in tree.nodes.iter().enumerate().rev().filter(|(_, node)| !node.is_leaf()) {
+            let weight = f64::from_bits(next(&mut residues)? ^ children_weight(&tree.stats, node));
+            require!((0.0..=f64::MAX).contains(&weight), "a weight is out of range");
+            let rows =
+                tree.stats[node.left()].rows.saturating_add(tree.stats[node.left() + 1].rows);
+            tree.stats[at] = Stats { weight, rows, ..tree.stats[at] };
+        }
+        let unread = [thresholds, values, leaf_weights, leaf_risks, split_risks].map(|x| x.len());
+        let more = [steps.len(), rank_rules.len(), outputs.len(), leaf_rows.len(), residues.len()];
+        require!(unread == [0; 5] && more == [0; 5], "a list is too long");
+        tree.entries.shrink_to_fit();
+        Ok(tree)
+    }
+}
+
+impl Stored for Ensemble {
+    fn to_bytes(&self) -> Vec<u8> {
+        let (n_features, averaged) = (self.n_features(), self.is_averaged());
+        let mut parts = vec![write(&WireHead { n_features, averaged, base: self.base().to_vec() })];
+        parts.extend(self.trees().iter().map(|tree| write(&WireTree::new(tree, self.n_outputs()))));
+        seal(&parts)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (WireHead { n_features, averaged, base }, parts) = read_head(bytes)?;
+        require!(n_features <= MAX_COLUMNS, "it has too many features");
+        require!((1..=MAX_OUTPUTS).contains(&base.len()), "it has no outputs, or too many");
+        require!(base.iter().all(|score| score.is_finite()), "a base score is not finite");
+        require!(!(averaged && parts.is_empty()), "a forest has no trees");
+        let tree = |part| read::<WireTree>(part)?.into_tree(n_features, base.len()).map(Arc::new);
+        let trees = parts.into_iter().map(tree).collect::<Result<_>>()?;
+        Ok(Self::new(trees, n_features, base, averaged))
+    }
+}

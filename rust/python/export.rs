@@ -1,0 +1,103 @@
+//! Trees as plain arrays, and the paths that rows take through them.
+
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::ensemble::PyEnsemble;
+use super::input::Input;
+use super::runner::execute;
+use crate::tree::{Node, Rule, Stats, Tree};
+
+fn column<T, U: numpy::Element>(items: &[T], read: impl FnMut(&T) -> U) -> Vec<U> {
+    items.iter().map(read).collect()
+}
+
+/// The fields of a `leanforest._export.TreeArrays`. `levels` has each feature's number of codes.
+#[pyfunction]
+pub fn tree_arrays<'py>(
+    py: Python<'py>,
+    model: &PyEnsemble,
+    index: usize,
+    levels: PyReadonlyArray1<u32>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let tree = model.0.trees().get(index).ok_or_else(|| PyIndexError::new_err("no such tree"))?;
+    let (nodes, levels, n_outputs) = (&tree.nodes[..], levels.as_slice()?, model.0.n_outputs());
+    let of_split = |read: fn(Node) -> usize| {
+        column(nodes, |&node| if node.is_leaf() { -1 } else { read(node) as i64 }).into_pyarray(py)
+    };
+    let of_stats = |read: &dyn Fn(&Stats) -> f64| column(&tree.stats, read).into_pyarray(py);
+    let threshold = |node: &Node| match node.rule() {
+        Rule::Above(threshold) if !node.is_leaf() => threshold,
+        _ => f64::NAN,
+    };
+    let mut depth = vec![0_i64; nodes.len()];
+    let right_codes = PyDict::new(py);
+    for (at, node) in tree.splits() {
+        let below = depth[at] + 1;
+        depth[node.left()..][..2].fill(below);
+        if let Rule::FromRank { .. } = node.rule() {
+            let codes = 0..levels.get(node.feature()).copied().unwrap_or(0);
+            let right = codes.filter(|&code| tree.goes_right::<false>(node, code.into()));
+            right_codes.set_item(at, PyArray1::from_iter(py, right))?;
+        }
+    }
+    let impurity = |stats: &Stats| libm::scalbn(stats.risk / stats.weight, tree.risk_exponent);
+    let gain = |at: usize| {
+        if nodes[at].is_leaf() { f64::NAN } else { libm::scalbn(tree.gain(at), tree.risk_exponent) }
+    };
+    let values = tree.node_values(n_outputs).into_pyarray(py).reshape([nodes.len(), n_outputs])?;
+
+    let fields = PyDict::new(py);
+    fields.set_item("left", of_split(Node::left))?;
+    fields.set_item("feature", of_split(Node::feature))?;
+    fields.set_item("threshold", column(nodes, threshold).into_pyarray(py))?;
+    fields.set_item("right_codes", right_codes)?;
+    fields.set_item("missing_right", column(nodes, |n| n.missing_right()).into_pyarray(py))?;
+    fields.set_item("depth", depth.into_pyarray(py))?;
+    fields.set_item("rows", column(&tree.stats, |stats| i64::from(stats.rows)).into_pyarray(py))?;
+    fields.set_item("weight", of_stats(&|stats| stats.weight))?;
+    fields.set_item("impurity", of_stats(&impurity))?;
+    fields.set_item("gain", PyArray1::from_iter(py, (0..nodes.len()).map(gain)))?;
+    fields.set_item("values", values)?;
+    Ok(fields)
+}
+
+fn parents(tree: &Tree) -> Vec<u32> {
+    let mut parents = vec![0; tree.nodes.len()];
+    tree.splits().for_each(|(at, node)| parents[node.left()..][..2].fill(at as u32));
+    parents
+}
+
+type Indices<'py> = Bound<'py, PyArray1<i64>>;
+
+/// The row starts and indices of a CSR matrix, whose columns are the nodes of all trees.
+#[pyfunction]
+pub fn decision_path<'py>(
+    model: &PyEnsemble,
+    input: Input,
+    runner: &Bound<'py, PyAny>,
+) -> PyResult<(Indices<'py>, Indices<'py>)> {
+    let (matrix, trees) = (input.matrix()?, model.0.trees());
+    let (starts, indices) = execute(runner, model.walking_cost(&matrix), |job| {
+        let leaves = model.0.apply(&matrix, job)?;
+        let parents = job.map(trees, |(): &mut (), tree| Ok(parents(tree)))?;
+        let (mut starts, mut indices) = (vec![0], Vec::new());
+        for row in 0..matrix.n_rows() {
+            job.check()?;
+            let mut first_node = 0;
+            for (parents, &leaf) in parents.iter().zip(&leaves[row * trees.len()..]) {
+                let up = |&at: &i64| (at > 0).then(|| i64::from(parents[at as usize]));
+                let start = indices.len();
+                indices.extend(std::iter::successors(Some(leaf), up).map(|at| first_node + at));
+                indices[start..].reverse();
+                first_node += parents.len() as i64;
+            }
+            starts.push(indices.len() as i64);
+        }
+        Ok((starts, indices))
+    })?;
+    Ok((starts.into_pyarray(runner.py()), indices.into_pyarray(runner.py())))
+}

@@ -1,0 +1,73 @@
+//! Quantile regression forests.
+
+use numpy::prelude::*;
+use numpy::{PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyType};
+
+use super::ensemble::PyEnsemble;
+use super::forest::PySampling;
+use super::input::Input;
+use super::runner::execute;
+use super::storage;
+use crate::forest::Quantiles;
+
+#[pyclass(frozen, name = "Quantiles", module = "leanforest._core")]
+pub struct PyQuantiles(Quantiles);
+
+#[pymethods]
+impl PyQuantiles {
+    #[new]
+    fn new(
+        model: &PyEnsemble,
+        sampling: &PySampling,
+        input: Input,
+        y: PyReadonlyArray1<f64>,
+        earlier: Option<&Self>,
+        runner: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let (matrix, y) = (input.matrix()?, y.as_slice()?);
+        execute(runner, model.walking_cost(&matrix), |job| {
+            let mut kept = earlier.map(|earlier| earlier.0.clone()).unwrap_or_default();
+            kept.extend(&model.0, &sampling.0, &matrix, y, job)?;
+            kept.check(&model.0)?;
+            Ok(Self(kept))
+        })
+    }
+
+    #[getter]
+    fn n_bytes(&self) -> usize {
+        self.0.n_bytes()
+    }
+
+    fn check(&self, model: &PyEnsemble) -> PyResult<()> {
+        Ok(self.0.check(&model.0)?)
+    }
+
+    fn predict<'py>(
+        &self,
+        model: &PyEnsemble,
+        input: Input,
+        levels: Vec<f64>,
+        runner: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let matrix = input.matrix()?;
+        let cost = 10 * model.walking_cost(&matrix);
+        let quantiles =
+            execute(runner, cost, |job| self.0.predict(&model.0, &matrix, &levels, job))?;
+        quantiles.into_pyarray(runner.py()).reshape([matrix.n_rows(), levels.len()])
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        storage::to_bytes(py, &self.0)
+    }
+
+    #[classmethod]
+    fn from_bytes(class: &Bound<'_, PyType>, bytes: &[u8]) -> PyResult<Self> {
+        storage::from_bytes(class.py(), bytes).map(Self)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<storage::Reduced<'py>> {
+        storage::reduce::<Self>(py, &self.0)
+    }
+}
