@@ -23,6 +23,8 @@ pub mod ensemble;
 
 pub mod forest;
 
+pub mod format;
+
 #[cfg(feature = "python")]
 mod python;
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from leanforest._core import VERSION as __version__
 
 if TYPE_CHECKING:
+    from leanforest._storage import load as load
     from leanforest.forest import *  # noqa: F403
     from leanforest.regularized import *  # noqa: F403
 
@@ -15,6 +16,7 @@ _MODULE_OF = {
     "RandomForestRegressor": "forest",
     "RegularizedForestClassifier": "regularized",
     "RegularizedForestRegressor": "regularized",
+    "load": "_storage",
 }
 _SUBMODULES = ("datasets",)
 

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Literal, final
+from typing import Any, Literal, Self, final
 
 import numpy as np
 
@@ -8,6 +8,15 @@ from leanforest._matrix import Matrix
 from leanforest._runner import Runner
 
 VERSION: str
+MAGIC: bytes
+
+def seal(parts: Sequence[bytes]) -> bytes: ...
+def unseal(bytes: bytes) -> list[bytes]: ...
+
+class _Stored:
+    def to_bytes(self) -> bytes: ...
+    @classmethod
+    def from_bytes(cls, bytes: bytes) -> Self: ...
 
 @final
 class Table:
@@ -35,16 +44,50 @@ class Target:
     def classes(labels: np.ndarray, n_classes: int, criterion: str) -> Target: ...
 
 @final
-class Sampling:
+class Sampling(_Stored):
     """The rows of each tree. Without `draws` it takes each once; empty weights are all one."""
 
     def __new__(
         cls, seed: int, n_rows: int, draws: int | None, weights: np.ndarray, balanced: bool
     ) -> Sampling: ...
     def drawn_rows(self, tree: int) -> np.ndarray: ...
+    @property
+    def max_draws(self) -> int: ...
 
 @final
-class Ensemble:
+class Quantiles(_Stored):
+    """The training targets in each leaf. The trees that `earlier` covers keep theirs."""
+
+    def __new__(
+        cls,
+        model: Ensemble,
+        sampling: Sampling,
+        input: Matrix,
+        y: np.ndarray,
+        earlier: Quantiles | None,
+        runner: Runner,
+    ) -> Quantiles: ...
+    @property
+    def n_bytes(self) -> int: ...
+    def check(self, model: Ensemble) -> None: ...
+    def predict(
+        self, model: Ensemble, input: Matrix, levels: Sequence[float], runner: Runner
+    ) -> np.ndarray: ...
+
+def tree_arrays(model: Ensemble, index: int, levels: np.ndarray) -> dict[str, Any]: ...
+def decision_path(model: Ensemble, input: Matrix, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
+    """The row starts and indices of a CSR matrix, whose columns are the nodes of all trees."""
+
+@final
+class Ensemble(_Stored):
+    @property
+    def base(self) -> list[float]: ...
+    @property
+    def is_averaged(self) -> bool: ...
+    @property
+    def used_features(self) -> list[int]: ...
+    @property
+    def node_counts(self) -> list[int]: ...
     @property
     def n_trees(self) -> int: ...
     @property

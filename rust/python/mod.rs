@@ -1,9 +1,12 @@
 //! Bindings only. `python/leanforest/_core.pyi` describes them from the other side.
 
 mod ensemble;
+mod export;
 mod forest;
 mod input;
+mod quantiles;
 mod runner;
+mod storage;
 
 use pyo3::prelude::*;
 
@@ -15,6 +18,15 @@ mod _core {
     use super::forest::{PySampling, grow_forest, out_of_bag};
     #[pymodule_export]
     use super::input::{PyTable, PyTarget};
+    #[pymodule_export]
+    use super::{
+        export::{decision_path, tree_arrays},
+        quantiles::PyQuantiles,
+        storage::{seal, unseal},
+    };
+
+    #[pymodule_export]
+    const MAGIC: &[u8] = crate::format::MAGIC;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
