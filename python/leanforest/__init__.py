@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from leanforest._storage import load as load
     from leanforest.forest import *  # noqa: F403
     from leanforest.regularized import *  # noqa: F403
+    from leanforest.search import *  # noqa: F403
 
 # Importing scikit-learn takes a second, which `leanforest --help` should not wait for.
 _MODULE_OF = {
@@ -16,6 +17,7 @@ _MODULE_OF = {
     "RandomForestRegressor": "forest",
     "RegularizedForestClassifier": "regularized",
     "RegularizedForestRegressor": "regularized",
+    "OOBSearch": "search",
     "load": "_storage",
 }
 _SUBMODULES = ("datasets",)
