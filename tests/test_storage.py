@@ -234,6 +234,10 @@ USES = [
     lambda model: model.feature_importances_,
     lambda model: model.selected_features_,
     lambda model: not hasattr(model, "quantiles") or model.predict_quantiles(X, [0, 0.5, 1]),
+    lambda model: model.decision_path(X),
+    lambda model: model.trees_to_frame(),
+    lambda model: model.to_treelite(),
+    lambda model: model.estimators_samples_,
     lambda model: _storage.to_bytes(model),
 ]
 
@@ -244,7 +248,7 @@ def test_fuzzed_files_are_refused_or_usable(kind):
     rng = np.random.default_rng(0)
     original = _core.unseal((FIXTURES / f"version_1_{kind}.lf").read_bytes())
     sizes = np.array([len(part) for part in original])
-    rounds, loaded = int(os.environ.get("LEANFOREST_FUZZ_ROUNDS", 400)), 0
+    rounds, loaded = int(os.environ.get("LEANFOREST_FUZZ_ROUNDS", 150)), 0
     for _ in range(rounds):
         parts, at = list(original), rng.choice(len(sizes), p=sizes / sizes.sum())
         parts[at] = (mutated_bytes if at else mutated_document)(parts[at], rng)

@@ -11,10 +11,11 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from leanforest import _core
+from leanforest._estimators import TreeSequence
 from leanforest._growth import FOREST_CONSTRAINTS, Limits, draw_count, draw_seed, forest_limits
 from leanforest._limits import check_cells
 from leanforest._matrix import Matrix
-from leanforest._model import TreeModel, is_array, require
+from leanforest._model import is_array, require
 from leanforest._runner import Runner, thread_count
 from leanforest._schema import Schema, learn
 from leanforest._targets import Targets, class_targets, regression_targets, row_weights
@@ -58,7 +59,7 @@ class Growth:
         return _core.grow_forest(*arguments, **options)
 
 
-class BaseForest(TreeModel):
+class BaseForest(TreeSequence):
     n_estimators: int
     criterion: str
     bootstrap: bool

@@ -5,11 +5,13 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+import pandas as pd
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from leanforest import _core
+from leanforest import _core, _export
 from leanforest._matrix import Matrix
 from leanforest._runner import Runner
 from leanforest._schema import Schema
@@ -53,10 +55,14 @@ class Model(BaseEstimator):
 
     def _commit(self, fitted: dict[str, Any]) -> Self:
         """Replace all that an earlier fit left by the attributes in `fitted`."""
-        for name in vars(self).pop("_fitted_names", ()):
+        for name in (*vars(self).pop("_fitted_names", ()), "_cached"):
             vars(self).pop(name, None)
         vars(self).update(fitted, _fitted_names=tuple(fitted))
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out `_cached`, the dict of what is built on demand from the fitted state."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_cached"}
 
     def _check_state(self) -> None:
         """Raise unless the attributes that `load` has just installed agree with each other.
@@ -73,7 +79,8 @@ class Model(BaseEstimator):
         if hasattr(self, "get_support"):
             selected = vars(self)["_selected"]
             require(is_array(selected, "i", None), "_selected")
-            require(np.isin(selected, () if needed is None else needed).all(), "_selected")
+            require(((selected >= 0) & (selected < self._schema.n_features)).all(), "_selected")
+            require(needed is None or np.isin(selected, needed).all(), "_selected")
             require(len(np.unique(selected)) == len(selected), "_selected")
         if "classes_" in vars(self):
             require(is_array(vars(self)["classes_"], "biufSUOmM", None), "classes_")
@@ -126,6 +133,38 @@ class TreeModel(Model):
         """Return the number of each row's leaf in each tree, with shape (rows, trees)."""
         matrix, runner = self._convert(X)
         return self._ensemble.apply(matrix, runner)
+
+    def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
+        """Return which nodes each row passes through, and the first column of each tree."""
+        matrix, runner = self._convert(X)
+        starts, nodes = _core.decision_path(self._ensemble, matrix, runner)
+        firsts = np.cumsum([0, *self._ensemble.node_counts])
+        shape = matrix.n_rows, firsts[-1]
+        return csr_matrix((np.ones(len(nodes), np.int64), nodes, starts), shape), firsts
+
+    def trees_to_frame(self) -> pd.DataFrame:
+        """Return a row for each node of each tree."""
+        self._check_fitted()
+        n_outputs = self._ensemble.n_outputs
+        labels = vars(self)["classes_"] if is_classifier(self) else range(n_outputs)
+        names = ["value"] if n_outputs == 1 else [f"value_{label}" for label in labels]
+        return _export.to_frame(self._ensemble, self._schema, names)
+
+    def _link(self) -> str:
+        """Return Treelite's name for the function from the ensemble's output to a prediction.
+
+        It knows "identity", "sigmoid", "softmax" and "exponential", among others.
+        """
+        return "identity"
+
+    def to_treelite(self) -> Any:
+        """Return the trees as a `treelite.Model`, which reads the arrays that `encode` gives."""
+        self._check_fitted()
+        return _export.to_treelite(self._ensemble, self._schema, is_classifier(self), self._link())
+
+    def encode(self, X: Any) -> np.ndarray:
+        """Return X as exported trees read it, with levels as codes and times in seconds."""
+        return _export.to_numbers(self._convert(X)[0], self._schema)
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 //! Quantile regression forests: the training targets in a row's leaves form its distribution.
 //!
-//! Each tree has an equal say, which it divides among the draws in the leaf by their weights. The
-//! mean of that distribution is the forest's prediction.
+//! Each tree has an equal say, which it divides by weight among all training rows in the leaf. Rows
+//! that it did not draw count too: the splits were not fitted to them, so intervals cover better.
 
 use std::sync::Arc;
 
@@ -17,15 +17,15 @@ const SLACK: f64 = 1e-12;
 /// Bounds the table of each row's leaf in each tree that a thread holds.
 const MAX_LEAF_CELLS: usize = 1 << 20;
 
-/// The rows that one tree drew, grouped by node, each with its number of draws.
+/// The training rows of positive weight, grouped by their node in one tree.
 pub struct Leaves {
     starts: Vec<u32>,
-    members: Vec<[u32; 2]>,
+    members: Vec<u32>,
 }
 
 impl Leaves {
     /// `counts` has each node's number of members.
-    pub fn new(counts: &[u32], members: Vec<[u32; 2]>) -> Self {
+    pub fn new(counts: &[u32], members: Vec<u32>) -> Self {
         let mut starts = vec![0; counts.len() + 1];
         counts.iter().enumerate().for_each(|(node, count)| starts[node + 1] = starts[node] + count);
         Self { starts, members }
@@ -35,11 +35,11 @@ impl Leaves {
         self.starts.len() - 1
     }
 
-    pub fn members(&self) -> &[[u32; 2]] {
+    pub fn members(&self) -> &[u32] {
         &self.members
     }
 
-    pub fn of(&self, node: usize) -> &[[u32; 2]] {
+    pub fn of(&self, node: usize) -> &[u32] {
         &self.members[self.starts[node] as usize..self.starts[node + 1] as usize]
     }
 }
@@ -62,7 +62,7 @@ struct Mixture {
 }
 
 impl Quantiles {
-    /// Adds the model's further trees, which `sampling` drew from `matrix` and `y`.
+    /// Adds the model's further trees, which grew with `sampling` on `matrix` and `y`.
     pub fn extend(
         &mut self,
         model: &Ensemble,
@@ -88,28 +88,21 @@ impl Quantiles {
         let batch = indices.len().div_ceil(job.threads()).clamp(1, 16);
         let batches = job.map(indices.chunks(batch), |own: &mut (Tile, Walker), indices| {
             let (tile, walker) = own;
-            let count_draws = |&index: &usize| {
-                let mut draws = vec![0; n_rows];
-                sampling.for_each_draw(index, |row| draws[row] += 1);
-                draws
-            };
-            let draws: Vec<Vec<u32>> = indices.iter().map(count_draws).collect();
+            let trees = indices.iter().map(|&index| &model.trees()[index]);
             let mut leaf_of = vec![vec![0; n_rows]; indices.len()];
             for first in (0..n_rows).step_by(step) {
                 job.check()?;
                 tile.load(model, matrix, first..n_rows.min(first + step))?;
-                for ((&index, draws), leaf_of) in indices.iter().zip(&draws).zip(&mut leaf_of) {
-                    let drawn = (0..tile.n_rows()).filter(|row| draws[first + row] > 0);
-                    walker.walk(model, &model.trees()[index], tile, drawn, |row, leaf| {
+                for (tree, leaf_of) in trees.clone().zip(&mut leaf_of) {
+                    walker.walk(model, tree, tile, 0..tile.n_rows(), |row, leaf| {
                         leaf_of[first + row] = leaf as u32;
                     });
                 }
             }
-            let trees = indices.iter().zip(&draws).zip(&leaf_of);
-            let group = |((&index, draws), leaf_of): ((&usize, &Vec<u32>), &Vec<u32>)| {
-                Arc::new(grouped(model.trees()[index].nodes.len(), leaf_of, draws, first_row))
-            };
-            Ok(trees.map(group).collect::<Vec<_>>())
+            let leaves = trees.zip(&leaf_of).map(|(tree, leaf_of)| {
+                Arc::new(grouped(tree.nodes.len(), leaf_of, sampling, first_row))
+            });
+            Ok(leaves.collect::<Vec<_>>())
         })?;
         self.trees.extend(batches.into_iter().flatten());
         Ok(())
@@ -163,21 +156,21 @@ impl Quantiles {
     }
 
     pub fn n_bytes(&self) -> usize {
-        let of_tree = |leaves: &Arc<Leaves>| 4 * leaves.starts.len() + 8 * leaves.members.len();
+        let of_tree = |leaves: &Arc<Leaves>| 4 * (leaves.starts.len() + leaves.members.len());
         16 * self.values.len() + self.trees.iter().map(of_tree).sum::<usize>()
     }
 }
 
-/// A counting sort of the drawn rows by leaf.
-fn grouped(n_nodes: usize, leaf_of: &[u32], draws: &[u32], first_row: usize) -> Leaves {
-    let drawn = || (0..draws.len()).filter(|&row| draws[row] > 0);
+/// A counting sort of the rows by leaf.
+fn grouped(n_nodes: usize, leaf_of: &[u32], sampling: &Sampling, first_row: usize) -> Leaves {
+    let rows = || (0..leaf_of.len()).filter(|&row| sampling.weight(row) > 0.0);
     let mut counts = vec![0; n_nodes];
-    drawn().for_each(|row| counts[leaf_of[row] as usize] += 1);
-    let mut leaves = Leaves::new(&counts, vec![[0; 2]; drawn().count()]);
+    rows().for_each(|row| counts[leaf_of[row] as usize] += 1);
+    let mut leaves = Leaves::new(&counts, vec![0; rows().count()]);
     let mut free = leaves.starts.clone();
-    for row in drawn() {
+    for row in rows() {
         let place = &mut free[leaf_of[row] as usize];
-        leaves.members[*place as usize] = [(first_row + row) as u32, draws[row]];
+        leaves.members[*place as usize] = (first_row + row) as u32;
         *place += 1;
     }
     leaves
@@ -187,16 +180,16 @@ impl Mixture {
     fn gather(&mut self, kept: &Quantiles, leaf_in_tree: &[u32]) {
         self.shares.resize(kept.values.len(), 0.0);
         self.present.clear();
-        let weight = |&[row, draws]: &[u32; 2]| f64::from(draws) * kept.weights[row as usize];
+        let weight = |&row: &u32| kept.weights[row as usize];
         for (leaves, &leaf) in kept.trees.iter().zip(leaf_in_tree) {
             let members = leaves.of(leaf as usize);
             let scale = members.iter().map(weight).sum::<f64>().recip();
-            for member @ &[row, _] in members {
+            for &row in members {
                 let share = &mut self.shares[row as usize];
                 if *share == 0.0 {
                     self.present.push((kept.values[row as usize], row));
                 }
-                *share += weight(member) * scale;
+                *share += weight(&row) * scale;
             }
         }
         self.present.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));

@@ -46,8 +46,7 @@ struct WireTargets {
 struct WireLeaves {
     /// The number of members of each node.
     counts: Vec<u32>,
-    /// A row and its number of draws.
-    members: Vec<[u32; 2]>,
+    members: Vec<u32>,
 }
 
 impl WireLeaves {
@@ -57,9 +56,7 @@ impl WireLeaves {
             total == self.members.len() as u64 && total <= u64::from(u32::MAX),
             "the leaves have the wrong number of rows"
         );
-        let counts = |&[row, draws]: &[u32; 2]| {
-            draws > 0 && weights.get(row as usize).is_some_and(|&weight| weight > 0.0)
-        };
+        let counts = |&row: &u32| weights.get(row as usize).is_some_and(|&weight| weight > 0.0);
         require!(self.members.iter().all(counts), "a leaf has an unknown row");
         Ok(Leaves::new(&self.counts, self.members))
     }

@@ -1,0 +1,71 @@
+"""A forest seen as scikit-learn sees its own: as a sequence of fitted decision trees."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from leanforest import _export
+from leanforest._growth import candidate_count
+from leanforest._model import TreeModel
+
+# `dir` and the HTML repr read every attribute that they list, and these are as large as the model.
+_ON_DEMAND = {"estimators_", "estimators_samples_"}
+
+
+class TreeSequence(TreeModel):
+    max_features: Any
+    n_outputs_: int
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted scikit-learn tree with the parameters that it shares with this forest."""
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        self._check_fitted()
+        tree = DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
+        shared = tree.get_params().keys() & vars(self).keys() - {"random_state", "class_weight"}
+        return tree.set_params(**{name: vars(self)[name] for name in shared})
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """Copies of the trees as scikit-learn's, built on first use. They read X as float32."""
+        self._check_fitted()
+        if "estimators_" not in (cache := vars(self).setdefault("_cached", {})):
+            cache["estimators_"] = self._build_estimators()
+        return cache["estimators_"]
+
+    def _build_estimators(self) -> list[Any]:
+        template, n_features = self.estimator_, self.n_features_in_
+        fitted = {
+            "n_features_in_": n_features,
+            "n_outputs_": self.n_outputs_,
+            "max_features_": candidate_count(self.max_features, n_features),
+        }
+        if has_classes := is_classifier(self):
+            # As in scikit-learn's forests, a tree predicts positions in the forest's classes_.
+            n_classes = self._ensemble.n_outputs
+            fitted |= {"classes_": np.arange(float(n_classes)), "n_classes_": np.intp(n_classes)}
+        estimators = []
+        for tree in _export.sklearn_trees(self._ensemble, self._schema, has_classes):
+            estimators.append(type(template)())
+            vars(estimators[-1]).update(vars(template) | fitted, tree_=tree)
+        return estimators
+
+    def __len__(self) -> int:
+        self._check_fitted()
+        return self._ensemble.n_trees
+
+    def __bool__(self) -> bool:
+        """Without this, `if forest` would ask an unfitted one for its length."""
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in set(object.__dir__(self)) - _ON_DEMAND if hasattr(self, name)]

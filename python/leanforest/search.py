@@ -1,0 +1,170 @@
+"""Tuning a forest by its out-of-bag score."""
+
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from leanforest._bagging import BaseForest
+from leanforest._model import Model, require
+
+__all__ = ["OOBSearch"]
+
+# A candidate that sets one of these reads the table differently, and so cannot share it.
+_READING_PARAMETERS = {"categorical_features", "random_state"}
+
+
+def _forest_has(method: str) -> Callable[["OOBSearch"], bool]:
+    return lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), method)
+
+
+class OOBSearch(MetaEstimatorMixin, Model):
+    """Fit a forest for each point of a grid, and keep the one with the best out-of-bag score.
+
+    The table is encoded once, and all candidates share a seed, so they are compared on the same
+    bootstrap samples. The score is R², accuracy, or the forest's own callable `oob_score`.
+
+    Parameters
+    ----------
+    estimator : a plain or regularized forest
+    param_grid : dict of lists, or a list of such dicts
+        As in scikit-learn's `GridSearchCV`.
+    n_jobs : int or None
+        Threads for each forest; None keeps the forest's own setting.
+
+    Attributes
+    ----------
+    best_estimator_ : forest
+        The winner as it was fitted; the first of them if several tie.
+    best_params_, best_score_, best_index_
+        Its parameters from the grid, its `oob_score_` and its row in `results_`.
+    results_ : DataFrame
+        A row for each candidate: its parameters, `oob_score`, `oob_error` and `rank`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "estimator": [BaseForest],
+        "param_grid": [Mapping, list],
+        "n_jobs": [Integral, None],
+    }
+
+    best_estimator_: Any
+    best_index_: int
+    results_: pd.DataFrame
+    _best_names: list[str]
+
+    def __init__(self, estimator: Any, param_grid: Any, *, n_jobs: int | None = None) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = get_tags(self.estimator)
+        tags.transformer_tags = None
+        return tags
+
+    def _candidate(self, parameters: dict[str, Any]) -> Any:
+        if "oob_score" in parameters:
+            raise ValueError("param_grid cannot vary oob_score, by which candidates are compared.")
+        forest = clone(self.estimator).set_params(**clone(parameters, safe=False))
+        forest.oob_score = forest.oob_score or True
+        if self.n_jobs is not None:
+            forest.n_jobs = self.n_jobs
+        forest._check_parameters()
+        if not forest.bootstrap:
+            raise ValueError("OOBSearch needs bootstrap=True, or no row is ever out of bag.")
+        return forest
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit every candidate, holding at most two forests at a time."""
+        self._validate_params()
+        grid = list(ParameterGrid(self.param_grid))
+        if not grid:
+            raise ValueError("param_grid holds no candidates.")
+        names = sorted({name for parameters in grid for name in parameters})
+        for parameters in grid:  # a bad candidate is refused before any work
+            self._candidate(parameters)
+        shared, rows, best, best_index = None, [], None, 0
+        for index, parameters in enumerate(grid):
+            forest = self._candidate(parameters)
+            if parameters.keys() & _READING_PARAMETERS:
+                forest.fit(X, y, sample_weight)
+            else:
+                shared = shared or forest._read(X, y, sample_weight)
+                forest._fit(shared)
+            settings, score = forest.get_params(), float(forest.oob_score_)
+            rows.append(
+                [*(_cell(settings.get(n)) for n in names), score, forest.oob_error_curve_[-1]]
+            )
+            if not np.isnan(score) and (best is None or score > best.oob_score_):
+                best, best_index = forest, index
+        if best is None:
+            raise ValueError(
+                f"No candidate has an out-of-bag score with n_samples={len(y)}. Use more rows or "
+                "more trees."
+            )
+        # Objects keep 1 and 1.0 apart, which mean different things to max_features.
+        results = pd.DataFrame(rows, columns=[*names, "oob_score", "oob_error"], dtype=object)
+        results = results.astype({"oob_score": float, "oob_error": float})
+        results["rank"] = rankdata(-results["oob_score"].fillna(-np.inf), "min").astype(np.int64)
+        fitted = {"best_estimator_": best, "best_index_": best_index, "results_": results}
+        return self._commit(fitted | {"_schema": best._schema, "_best_names": [*grid[best_index]]})
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        best = self.best_estimator_
+        require(isinstance(best, BaseForest) and best._schema == self._schema, "best_estimator_")
+        require(isinstance(self.estimator, BaseForest), "estimator")
+        require(isinstance(self.results_, pd.DataFrame), "results_")
+        require(self.best_index_ in range(len(self.results_)), "best_index_")
+        require(all(isinstance(name, str) for name in self._best_names), "_best_names")
+
+    @property
+    def _best(self) -> Any:
+        self._check_fitted()
+        return self.best_estimator_
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        settings = self._best.get_params()
+        return {name: settings[name] for name in self._best_names if name in settings}
+
+    @property
+    def best_score_(self) -> float:
+        return float(self._best.oob_score_)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._best.classes_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict with the best forest."""
+        return self._best.predict(X)
+
+    @available_if(_forest_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the best forest's class shares."""
+        return self._best.predict_proba(X)
+
+    @available_if(_forest_has("predict_quantiles"))
+    def predict_quantiles(self, X: Any, q: Any) -> np.ndarray:
+        """Return the best forest's quantiles."""
+        return self._best.predict_quantiles(X, q)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the best forest's R² or accuracy on these rows."""
+        return self._best.score(X, y, sample_weight)
+
+
+def _cell(value: Any) -> Any:
+    """Return a parameter as `results_` shows it, in a form that a model file can hold."""
+    if value is None or isinstance(value, str | Real | np.bool_):
+        return value
+    return getattr(value, "__name__", None) or repr(value)
