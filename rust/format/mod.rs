@@ -18,7 +18,8 @@ pub const MAGIC: &[u8; 8] = b"\x89LEANF\r\n";
 /// Returns the error for a model that contradicts itself unless the condition holds.
 macro_rules! require {
     ($condition:expr, $fault:literal) => {
-        if !$condition {
+        let holds: bool = $condition;
+        if !holds {
             return Err($crate::format::damaged($fault));
         }
     };
