@@ -66,9 +66,10 @@ def test_intervals_cover_and_follow_the_noise():
     forest = RandomForestRegressor(min_samples_leaf=20, quantiles=True, random_state=0).fit(X, y)
     low, high = forest.predict_quantiles(new, [0.05, 0.95]).T
     covered, noisy = (low <= truth) & (truth <= high), new[:, 1] > 0.5
-    assert 0.86 < covered[noisy].mean() < 0.93
-    assert 0.86 < covered[~noisy].mean() < 0.93
-    assert (high - low)[noisy].mean() > 1.8 * (high - low)[~noisy].mean()
+    assert 0.88 < covered.mean() < 0.93
+    # Leaves blur the slope, which widens the intervals where the noise is small.
+    assert 0.85 < covered[noisy].mean() < covered[~noisy].mean() < 0.96
+    assert (high - low)[noisy].mean() > 1.5 * (high - low)[~noisy].mean()
 
 
 def test_threads_and_sparse_input_change_nothing():

@@ -75,7 +75,7 @@ class BaseForest(TreeSequence):
     _samplings: tuple[tuple[int, _core.Sampling], ...]
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _targets(self, y: Any, n_rows: int) -> Targets:
         raise NotImplementedError

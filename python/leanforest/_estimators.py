@@ -32,13 +32,13 @@ class TreeSequence(TreeModel):
     def estimators_(self) -> list[Any]:
         """Copies of the trees as scikit-learn's, built on first use. They read X as float32."""
         self._check_fitted()
-        if "estimators_" not in (cache := vars(self).setdefault("_cached", {})):
+        if "estimators_" not in (cache := self.__dict__.setdefault("_cached", {})):
             cache["estimators_"] = self._build_estimators()
         return cache["estimators_"]
 
     def _build_estimators(self) -> list[Any]:
         template, n_features = self.estimator_, self.n_features_in_
-        fitted = {
+        fitted: dict[str, Any] = {
             "n_features_in_": n_features,
             "n_outputs_": self.n_outputs_,
             "max_features_": candidate_count(self.max_features, n_features),

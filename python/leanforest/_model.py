@@ -55,9 +55,9 @@ class Model(BaseEstimator):
 
     def _commit(self, fitted: dict[str, Any]) -> Self:
         """Replace all that an earlier fit left by the attributes in `fitted`."""
-        for name in (*vars(self).pop("_fitted_names", ()), "_cached"):
-            vars(self).pop(name, None)
-        vars(self).update(fitted, _fitted_names=tuple(fitted))
+        for name in (*self.__dict__.pop("_fitted_names", ()), "_cached"):
+            self.__dict__.pop(name, None)
+        self.__dict__.update(fitted, _fitted_names=tuple(fitted))
         return self
 
     def __getstate__(self) -> dict[str, Any]:
