@@ -1,8 +1,8 @@
-//! Input as the caller holds it: any strides, any numeric type, or compressed sparse lines.
+//! Input as the caller holds it: any strides, any numeric type, packed calls or sparse lines.
 
 use std::ops::Range;
 
-use super::{MAX_COLUMNS, MAX_ROWS};
+use super::{Calls, MAX_COLUMNS, MAX_ROWS};
 use crate::Result;
 use crate::error::ensure;
 
@@ -106,6 +106,32 @@ impl Block<'_> {
     }
 }
 
+/// Some columns of a dense matrix.
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Cells(Block<'a>),
+    Calls(Calls<'a>),
+}
+
+impl Part<'_> {
+    #[inline(always)]
+    fn get(&self, row: usize, column: usize) -> f64 {
+        match self {
+            Self::Cells(block) => {
+                with_cells!(block.cells, |cells, widen| widen(cells[block.index(row, column)]))
+            }
+            Self::Calls(calls) => calls.get(row, column),
+        }
+    }
+
+    fn read(&self, rows: Range<usize>, columns: &[u32], out: &mut [f64], strides: [usize; 2]) {
+        match self {
+            Self::Cells(block) => block.read(rows, columns, out, strides),
+            Self::Calls(calls) => calls.read(rows, columns, out, strides),
+        }
+    }
+}
+
 /// CSC or CSR storage, with each line's indices in increasing order.
 #[derive(Clone, Copy)]
 pub struct Compressed<'a> {
@@ -136,7 +162,7 @@ impl<'a> Compressed<'a> {
 enum Storage<'a> {
     /// `places[column]` is a block and a position in it. Without places there is one whole block.
     Dense {
-        blocks: Vec<Block<'a>>,
+        blocks: Vec<Part<'a>>,
         places: Vec<Option<(u32, u32)>>,
     },
     Sparse(Compressed<'a>),
@@ -158,19 +184,20 @@ impl<'a> Matrix<'a> {
         Ok(Self { n_rows, n_columns, storage })
     }
 
-    pub fn whole(n_rows: usize, n_columns: usize, block: Block<'a>) -> Result<Self> {
+    pub fn whole(n_rows: usize, n_columns: usize, block: Part<'a>) -> Result<Self> {
         Self::new(n_rows, n_columns, Storage::Dense { blocks: vec![block], places: Vec::new() })
     }
 
     pub fn row_major(n_rows: usize, n_columns: usize, cells: Cells<'a>) -> Result<Self> {
-        Self::whole(n_rows, n_columns, Block { cells, origin: 0, strides: [n_columns as isize, 1] })
+        let block = Block { cells, origin: 0, strides: [n_columns as isize, 1] };
+        Self::whole(n_rows, n_columns, Part::Cells(block))
     }
 
     /// Blocks with the matrix position of each of their columns. Columns may be left out.
     pub fn from_blocks(
         n_rows: usize,
         n_columns: usize,
-        parts: &[(Block<'a>, &[i64])],
+        parts: &[(Part<'a>, &[i64])],
     ) -> Result<Self> {
         let mut places = vec![None; n_columns];
         for (block, (_, positions)) in parts.iter().enumerate() {
@@ -214,6 +241,16 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// The calls that hold a column, if any do, and its place among them.
+    pub(super) fn calls(&self, column: usize) -> Option<(&Calls<'a>, usize)> {
+        let Storage::Dense { blocks, places } = &self.storage else { return None };
+        let (block, within) = locate(places, column as u32);
+        match &blocks[block as usize] {
+            Part::Calls(calls) => Some((calls, within as usize)),
+            Part::Cells(_) => None,
+        }
+    }
+
     /// Reading a column is valid only after it has passed this check.
     pub fn require(&self, columns: impl IntoIterator<Item = usize>) -> Result<()> {
         if let Storage::Dense { places, .. } = &self.storage
@@ -231,10 +268,7 @@ impl<'a> Matrix<'a> {
         match &self.storage {
             Storage::Dense { blocks, places } => {
                 let (block, column) = locate(places, column as u32);
-                let block = &blocks[block as usize];
-                with_cells!(block.cells, |cells, widen| widen(
-                    cells[block.index(row, column as usize)]
-                ))
+                blocks[block as usize].get(row, column as usize)
             }
             Storage::Sparse(lines) => lines.get(row, column),
         }

@@ -1,5 +1,6 @@
 //! The caller's matrix, borrowed, and the table of ranks that trees grow on.
 
+mod calls;
 mod matrix;
 mod packed;
 mod rank;
@@ -8,7 +9,8 @@ mod rows;
 mod sparse;
 mod table;
 
-pub use matrix::{Block, Cells, Compressed, Matrix};
+pub use calls::Calls;
+pub use matrix::{Block, Cells, Compressed, Matrix, Part};
 pub use packed::{BLOCK, Packed, Planes};
 pub use ranks::{KeyColumn, Ranks};
 pub use rows::{Group, Rows};

@@ -5,6 +5,7 @@
 
 use fearless_simd_macros::simd;
 
+use super::Calls;
 use super::rank::Extent;
 use crate::Result;
 use crate::parallel::Job;
@@ -45,6 +46,26 @@ impl Planes {
             words.push([above, above & highest | missing]);
         }
         Some(Self { words, has_missing: n_missing > values.len() - len })
+    }
+
+    /// What [`Planes::of`] gives for the values of a column of calls.
+    pub(super) fn of_calls(calls: &Calls, column: usize) -> Self {
+        let mut words = Vec::with_capacity(calls.shape()[0].div_ceil(64));
+        let (mut seen, mut n_present) = ([0; 3], 0);
+        for [none, one, both] in calls.masks(column) {
+            let present = none | one | both;
+            seen = [seen[0] | none, seen[1] | one, seen[2] | both];
+            n_present += present.count_ones() as usize;
+            words.push([one | both, both | !present]);
+        }
+        // The lowest value present has key 1, and the highest, if it is another, has key 3.
+        match seen.map(|rows| rows != 0) {
+            [true, true, false] => words.iter_mut().for_each(|[a, b]| *b |= *a),
+            [false, true, _] => words.iter_mut().for_each(|[a, b]| *a &= *b),
+            [false, false, true] => words.iter_mut().for_each(|[a, b]| (*a, *b) = (0, *b & !*a)),
+            _ => {}
+        }
+        Self { words, has_missing: n_present < calls.shape()[0] }
     }
 
     pub(super) fn key(&self, row: usize) -> i32 {

@@ -162,6 +162,11 @@ impl Encoder {
         pack: bool,
         ranks: &Mutex<Ranks>,
     ) -> Result<Vec<(usize, Planes)>> {
+        let calls = |column: usize| matrix.calls(column).filter(|_| pack && levels[column] == 0);
+        if let Some(all) = columns.clone().map(calls).collect::<Option<Vec<_>>>() {
+            let planes = all.into_iter().map(|(calls, within)| Planes::of_calls(calls, within));
+            return Ok(columns.zip(planes).collect());
+        }
         let n_rows = matrix.n_rows();
         let stride = padded(n_rows);
         let values = scratch(&mut self.values, stride * columns.len());

@@ -9,9 +9,39 @@ use pyo3::prelude::*;
 use super::runner::execute;
 use crate::association;
 use crate::criterion::{Criterion, Target};
-use crate::data::{Block, Cells, Compressed, Matrix, Packing, Table};
+use crate::data::{Block, Calls, Cells, Compressed, Matrix, Packing, Part, Table};
 
-type Part<'py> = (Bound<'py, PyUntypedArray>, Option<PyReadonlyArray1<'py, i64>>);
+/// Reads a `leanforest._calls.Calls`.
+#[derive(FromPyObject)]
+struct CallArrays<'py> {
+    packed: PyReadonlyArray2<'py, u8>,
+    n_rows: usize,
+    samples: Option<PyReadonlyArray1<'py, u32>>,
+    lines: PyReadonlyArray1<'py, u32>,
+    swapped: PyReadonlyArray1<'py, bool>,
+}
+
+#[derive(FromPyObject)]
+enum Values<'py> {
+    Cells(Bound<'py, PyUntypedArray>),
+    Calls(CallArrays<'py>),
+}
+
+impl Values<'_> {
+    fn part(&self, shape: [usize; 2]) -> PyResult<Part<'_>> {
+        let CallArrays { packed, n_rows, samples, lines, swapped } = match self {
+            Self::Cells(array) => return block(array, shape).map(Part::Cells),
+            Self::Calls(arrays) => arrays,
+        };
+        let samples = samples.as_ref().map(|samples| samples.as_slice()).transpose()?;
+        let (bytes, lines, swapped) = (packed.as_slice()?, lines.as_slice()?, swapped.as_slice()?);
+        let calls = Calls::new(bytes, packed.shape()[1], *n_rows, samples, lines, swapped)?;
+        if calls.shape() != shape || !packed.is_c_contiguous() {
+            return Err(PyValueError::new_err("the genotypes in X have the wrong shape or layout"));
+        }
+        Ok(Part::Calls(calls))
+    }
+}
 
 /// Keeps a matrix's arrays alive while [`Input::matrix`] borrows them.
 pub struct Input<'py> {
@@ -21,7 +51,7 @@ pub struct Input<'py> {
 }
 
 enum Arrays<'py> {
-    Dense(Vec<Part<'py>>),
+    Dense(Vec<(Values<'py>, Option<PyReadonlyArray1<'py, i64>>)>),
     Sparse(
         bool,
         PyReadonlyArray1<'py, i64>,
@@ -64,15 +94,15 @@ impl Input<'_> {
             }
             Arrays::Dense(parts) => {
                 let mut blocks = Vec::new();
-                for (array, positions) in parts {
+                for (values, positions) in parts {
                     let Some(positions) = positions else {
                         return Ok(Matrix::whole(
                             n_rows,
                             n_columns,
-                            block(array, [n_rows, n_columns])?,
+                            values.part([n_rows, n_columns])?,
                         )?);
                     };
-                    blocks.push((block(array, [n_rows, positions.len()])?, positions.as_slice()?));
+                    blocks.push((values.part([n_rows, positions.len()])?, positions.as_slice()?));
                 }
                 Matrix::from_blocks(n_rows, n_columns, &blocks)
             }
