@@ -1,4 +1,4 @@
-"""One view of arrays, pandas frames and the frames that narwhals reads."""
+"""One view of arrays, genotypes, pandas frames and the frames that narwhals reads."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,10 +12,12 @@ from sklearn.utils import check_array
 
 from leanforest._columns import Column, is_plain_number
 from leanforest._limits import check_size
-from leanforest._matrix import take_columns
+from leanforest._matrix import Part, take_columns
+from leanforest._names import list_names
+from leanforest.genotypes import Genotypes
 
 # Numeric 2-D arrays with the training position of each column, and all other columns by position.
-Parts = tuple[list[tuple[np.ndarray, np.ndarray]], dict[int, Column]]
+Parts = tuple[list[Part], dict[int, Column]]
 
 # Up to this many columns of a dtype are viewed one by one; more are converted in a single call.
 _FEW_COLUMNS = 64
@@ -28,6 +30,8 @@ class Table:
 
     shape: tuple[int, int]
     labels: tuple[Any, ...] | None = None
+    # For genotypes, each column's record as `_variants` describes it; empty for a covariate.
+    variants: tuple[str, ...] | None = None
 
     def column(self, index: int) -> Column:
         raise NotImplementedError
@@ -83,6 +87,27 @@ def _unwrap(values: Any) -> Column:
     return np.asarray(values) if isinstance(values.dtype, pd.SparseDtype) else values
 
 
+class _GenotypeTable(Table):
+    def __init__(self, genotypes: Genotypes) -> None:
+        self.calls, self.is_variant = genotypes._calls, genotypes._is_variant
+        self.covariates = _PandasTable(genotypes._covariates)
+        self.shape = genotypes.shape
+        self.labels = tuple(genotypes._names.tolist())
+        self.variants = tuple(genotypes._records.tolist())
+
+    def column(self, index: int) -> Column:
+        variants_before = int(np.count_nonzero(self.is_variant[:index]))
+        if self.is_variant[index]:
+            return self.calls[:, variants_before]
+        return self.covariates.column(index - variants_before)
+
+    def split(self, positions: np.ndarray) -> Parts:
+        numeric, others = self.covariates.split(positions[~self.is_variant])
+        if self.is_variant.any():
+            numeric += take_columns(self.calls, positions[self.is_variant])
+        return numeric, others
+
+
 class _NarwhalsTable(Table):
     def __init__(self, frame: nw.DataFrame) -> None:
         self.frame = frame
@@ -101,7 +126,8 @@ class _NarwhalsTable(Table):
         groups: dict[type, list[int]] = {}
         for index in wanted:
             groups.setdefault(type(dtypes[index]), []).append(index)
-        numeric, others = [], {}
+        numeric: list[Part] = []
+        others = {}
         for group in groups.values():
             dtype = dtypes[group[0]]
             if len(group) > few and is_plain_number(dtype):
@@ -120,6 +146,8 @@ def open_table(X: Any, min_columns: int = 1) -> Table:
     table: Table
     if isinstance(X, pd.DataFrame):
         table = _PandasTable(X)
+    elif isinstance(X, Genotypes):
+        table = _GenotypeTable(X)
     elif isinstance(X, np.ndarray | list | tuple):
         table = _ArrayTable(_as_array(X, min_columns))
     else:
@@ -195,8 +223,3 @@ def feature_names(labels: tuple[Any, ...] | None) -> tuple[str, ...] | None:
         repeated = [name for name, count in Counter(labels).items() if count > 1]
         raise ValueError(f"X has duplicate column names: {list_names(repeated)}.")
     return labels
-
-
-def list_names(names: Sequence[str], shown: int = 10) -> str:
-    text = ", ".join(map(repr, names[:shown]))
-    return text if len(names) <= shown else f"{text} and {len(names) - shown:,} more"

@@ -1,11 +1,17 @@
 """The two numeric layouts that the Rust core reads, by attribute."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-# A 2-D array, and the training position of each of its columns (None: all, in order).
-Block = tuple[np.ndarray, np.ndarray | None]
+from leanforest._calls import Calls
+
+# A 2-D array, or calls that are indexed like one.
+Values = np.ndarray | Calls
+# Values, and the training position of each of their columns (None: all, in order).
+Block = tuple[Values, np.ndarray | None]
+Part = tuple[Values, np.ndarray]
 
 _CORE_DTYPES = frozenset(map(np.dtype, ["f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8"]))
 
@@ -39,8 +45,10 @@ class Sparse(NamedTuple):
 Matrix = Dense | Sparse
 
 
-def core_array(values: np.ndarray) -> np.ndarray:
+def core_array(values: Values) -> Values:
     """Return a 2-D numeric array as the core can read it, copying only if it must."""
+    if isinstance(values, Calls):
+        return values
     dtype = values.dtype
     if dtype in _CORE_DTYPES:
         row_step, column_step = values.strides
@@ -55,26 +63,27 @@ def core_array(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32 if native == np.float16 else np.float64)
 
 
-def take_columns(values: np.ndarray, positions: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def take_columns(values: Values, positions: np.ndarray) -> list[Part]:
     """Return the columns whose position is not negative, as views unless they are scattered."""
     kept = positions >= 0
     if np.count_nonzero(kept) == len(kept):
         return [(values, positions)]
     runs = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
-    if len(runs) > _MAX_VIEWS:
+    if len(runs) > (1 if isinstance(values, Calls) else _MAX_VIEWS):
         return [(values[:, kept], positions[kept])]
     return [(values[:, start:end], positions[start:end]) for start, end in runs.tolist()]
 
 
-def dense_matrix(n_rows: int, n_columns: int, parts: list[tuple[np.ndarray, np.ndarray]]) -> Dense:
+def dense_matrix(n_rows: int, n_columns: int, parts: Sequence[Part]) -> Dense:
     """Assemble numeric arrays and their positions; very many of mixed dtype are grouped."""
     parts = [(core_array(values), positions) for values, positions in parts]
     if len(parts) > _MAX_VIEWS:
         groups: dict[np.dtype, list[tuple[np.ndarray, np.ndarray]]] = {}
-        for part in parts:
-            groups.setdefault(part[0].dtype, []).append(part)
+        for values, positions in parts:
+            if not isinstance(values, Calls):
+                groups.setdefault(values.dtype, []).append((values, positions))
         if len(groups) > 1:
-            parts = [
+            parts = [part for part in parts if isinstance(part[0], Calls)] + [
                 (np.vstack([values.T for values, _ in group]).T, np.hstack([p for _, p in group]))
                 for group in groups.values()
             ]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from leanforest._columns import Column, has_category_dtype, measure, read_coded, read_measured
-from leanforest._frames import Table, check_sparse, feature_names, list_names, open_table
+from leanforest._frames import Table, check_sparse, feature_names, open_table
 from leanforest._levels import (
     Coder,
     ColumnError,
@@ -33,6 +33,9 @@ from leanforest._matrix import (
     sparse_matrix,
     spread_columns,
 )
+from leanforest._names import list_names
+from leanforest._variants import is_record
+from leanforest.genotypes import Genotypes
 
 _EXACT_INTEGERS = 2**53
 
@@ -45,6 +48,8 @@ class Schema:
     names: tuple[str, ...] | None = None
     kinds: Mapping[int, Kind] = field(default_factory=dict, hash=False)
     levels: Mapping[int, tuple[Level, ...]] = field(default_factory=dict, hash=False)
+    # If X held genotypes, each column's id, locus and alleles; empty text for a covariate.
+    variants: tuple[str, ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("kinds", "levels"):
@@ -52,7 +57,8 @@ class Schema:
             object.__setattr__(self, name, MappingProxyType(ordered))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self.n_features, self.names, dict(self.kinds), dict(self.levels))
+        kinds, levels = dict(self.kinds), dict(self.levels)
+        return Schema, (self.n_features, self.names, kinds, levels, self.variants)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -105,6 +111,7 @@ class Schema:
             None if self.names is None else tuple(self.names[old] for old in chosen),
             {new: self.kinds[old] for new, old in enumerate(chosen) if old in self.kinds},
             {new: self.levels[old] for new, old in enumerate(chosen) if old in self.levels},
+            None if self.variants is None else tuple(self.variants[old] for old in chosen),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -116,7 +123,8 @@ class Schema:
                 column["levels"] = list(map(level_to_json, self.levels[position]))
             columns.append(column)
         names = None if self.names is None else list(self.names)
-        return {"n_features": self.n_features, "names": names, "columns": columns}
+        data = {"n_features": self.n_features, "names": names, "columns": columns}
+        return data if self.variants is None else data | {"variants": list(self.variants)}
 
     @staticmethod
     def from_json(data: Any) -> "Schema":
@@ -152,7 +160,7 @@ class Schema:
         if issparse(X):
             check_sparse(X, min_columns)
             return self._convert_sparse(X, needed, owner, for_fit)
-        table = open_table(X, min_columns)
+        table = open_table(self.align(X, needed, owner), min_columns)
         positions = self._match(table.labels, table.shape[1], needed, owner)
         columns = {}
         if self.kinds:
@@ -166,6 +174,15 @@ class Schema:
             except (ColumnError, ColumnTypeError) as error:
                 raise _named(error, self.label(position)) from None
         return dense_matrix(table.shape[0], self.n_features, parts)
+
+    def align(self, X: Any, needed: np.ndarray | None, owner: str) -> Any:
+        """Give genotypes the needed variants under their training names and alleles."""
+        if not (isinstance(X, Genotypes) and self.variants and self.names):
+            return X
+        names, variants = self.names, self.variants
+        positions = range(self.n_features) if needed is None else needed.tolist()
+        wanted = {names[p]: variants[p] for p in positions if variants[p]}
+        return X._as_trained(wanted, owner) if wanted else X
 
     def _warn_about_names(self, names: tuple[str, ...] | None, owner: str) -> None:
         # scikit-learn's wording, so that existing warning filters still apply.
@@ -265,7 +282,7 @@ def learn(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Mat
     suspects = [
         position
         for values, targets in parts
-        if values.dtype.kind in "iu" and values.itemsize == 8 and _is_large(values)
+        if values.dtype.kind in "iu" and values.dtype.itemsize == 8 and _is_large(values)
         for position in targets[_is_large(values, axis=0)].tolist()
     ]
     kinds, levels = {}, {}
@@ -286,7 +303,7 @@ def learn(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Mat
         matrix = Dense(n_rows, n_columns, [(core_array(parts[0][0]), None)])
     else:
         matrix = dense_matrix(n_rows, n_columns, parts)
-    return Schema(n_columns, plain.names, kinds, levels), matrix
+    return Schema(n_columns, plain.names, kinds, levels, table.variants), matrix
 
 
 def _learn_column(
@@ -341,7 +358,7 @@ def _named(error: Exception, label: str | int) -> Exception:
     return (TypeError if isinstance(error, TypeError) else ValueError)(f"Column {label!r} {error}.")
 
 
-def _is_large(values: np.ndarray, axis: int | None = None) -> Any:
+def _is_large(values: Any, axis: int | None = None) -> Any:
     highest, lowest = np.fmax.reduce(values, axis), np.fmin.reduce(values, axis)
     return (highest >= _EXACT_INTEGERS) | (lowest <= -_EXACT_INTEGERS)
 
@@ -365,7 +382,11 @@ def _warn_if_integers_merge(table: Table, suspects: list[int], schema: Schema) -
 
 
 def _parse(data: Any) -> Schema:
-    if not isinstance(data, dict) or data.keys() != {"n_features", "names", "columns"}:
+    if not isinstance(data, dict) or data.keys() - {"variants"} != {
+        "n_features",
+        "names",
+        "columns",
+    }:
         raise ValueError("it must hold n_features, names and columns")
     n_features, names, columns = data["n_features"], data["names"], data["columns"]
     if type(n_features) is not int or not 0 <= n_features <= MAX_COLUMNS:
@@ -376,6 +397,14 @@ def _parse(data: Any) -> Schema:
         and len(names) == len(set(names)) == n_features
     ):
         raise ValueError("names must be distinct strings, one per feature")
+    variants = data.get("variants")
+    if "variants" in data and not (
+        isinstance(variants, list)
+        and names is not None
+        and len(variants) == n_features
+        and all(record == "" or is_record(record) for record in variants)
+    ):
+        raise ValueError("variants must hold an id, a locus and alleles for each named feature")
     if not isinstance(columns, list):
         raise ValueError("columns must be a list")
     kinds, levels, previous = {}, {}, -1
@@ -390,4 +419,5 @@ def _parse(data: Any) -> Schema:
         if rest or isinstance(position, bool) or not previous < position < n_features:
             raise ValueError("columns must have increasing positions in range, and no other keys")
         kinds[position], previous = Kind(column["kind"]), position
-    return Schema(n_features, None if names is None else tuple(names), kinds, levels)
+    names, variants = (None if each is None else tuple(each) for each in (names, variants))
+    return Schema(n_features, names, kinds, levels, variants)

@@ -1,0 +1,125 @@
+"""The three files of a PLINK 1 set."""
+
+import csv
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leanforest._calls import CHUNK_CALLS, Calls, pack
+from leanforest._limits import check_size
+from leanforest._variants import variant_names
+
+_VARIANT_MAJOR, _SAMPLE_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
+
+
+@dataclass(frozen=True)
+class Bed:
+    """A checked .bed file, of which any process can read a part."""
+
+    path: Path
+    n_samples: int
+    n_variants: int
+
+    def __post_init__(self) -> None:
+        check_size(self.n_samples, self.n_variants)
+        with self.path.open("rb") as file:
+            header = file.read(len(_VARIANT_MAJOR))
+        if header not in (_VARIANT_MAJOR, _SAMPLE_MAJOR):
+            raise ValueError(f"{str(self.path)!r} is not a PLINK 1 .bed file.")
+        shape = self.n_variants, self.n_samples
+        n_lines, length = shape if header == _VARIANT_MAJOR else shape[::-1]
+        expected, size = len(header) + n_lines * -(-length // 4), self.path.stat().st_size
+        if size != expected:
+            raise ValueError(
+                f"{str(self.path)!r} has {size:,} bytes, but the {self.n_samples:,} samples of its "
+                f".fam and the {self.n_variants:,} variants of its .bim take {expected:,}. It is "
+                "truncated, or the files do not belong together."
+            )
+
+    def read(self, variants: range, samples: np.ndarray | None = None) -> Calls:
+        """Read a few variants at a time, so that only their calls ever take a byte each."""
+        try:
+            from bed_reader import open_bed
+        except ImportError as error:
+            raise ImportError(
+                "Reading PLINK files needs bed-reader: pip install 'leanforest[plink]'."
+            ) from error
+        n_rows = self.n_samples if samples is None else len(samples)
+        packed = np.empty((len(variants), -(-n_rows // 4)), np.uint8)
+        step = max(1, CHUNK_CALLS // n_rows)
+        with open_bed(self.path, self.n_samples, self.n_variants, num_threads=1) as bed:
+            for first in range(0, len(variants), step):
+                part = variants[first : first + step]
+                counts = bed.read(np.s_[samples, part.start : part.stop], "int8", order="F")
+                packed[first : first + step] = pack(counts.T)
+        return Calls.whole(packed, n_rows)
+
+
+@dataclass(frozen=True)
+class FileSet:
+    """All that is known without reading the calls."""
+
+    bed: Bed
+    pedigree: pd.DataFrame
+    names: np.ndarray
+    records: np.ndarray
+
+
+def open_files(path: str | os.PathLike[str]) -> FileSet:
+    """`path` is any of the three files, or their common prefix."""
+    prefix = os.path.abspath(os.path.expanduser(path))
+    if prefix.endswith((".bed", ".bim", ".fam")):
+        prefix = prefix[:-4]
+    bed, bim, fam = (Path(f"{prefix}.{suffix}") for suffix in ("bed", "bim", "fam"))
+    if absent := [repr(str(file)) for file in (bed, bim, fam) if not file.is_file()]:
+        raise FileNotFoundError(
+            f"A PLINK 1 set needs a .bed, a .bim and a .fam; not found: {', '.join(absent)}."
+        )
+    pedigree, (names, records) = _read_fam(fam), _read_bim(bim)
+    return FileSet(Bed(bed, len(pedigree), len(names)), pedigree, names, records)
+
+
+def _read_fields(path: Path, columns: list[str]) -> pd.DataFrame:
+    """bed-reader's own parser needs tabs, and pads every field to the longest allele's width."""
+    try:
+        fields = pd.read_csv(
+            path, sep=r"\s+", header=None, dtype=object, na_filter=False, quoting=csv.QUOTE_NONE
+        )
+    except ValueError as error:
+        raise ValueError(f"Cannot read {str(path)!r}: {str(error).strip()}.") from None
+    short = np.flatnonzero(fields.iloc[:, -1] == "")
+    if fields.shape[1] != len(columns) or short.size:
+        line = short[0] + 1 if fields.shape[1] == len(columns) else 1
+        raise ValueError(
+            f"Line {line} of {str(path)!r} does not have the {len(columns)} fields "
+            f"{', '.join(columns)}."
+        )
+    return fields.set_axis(columns, axis="columns")
+
+
+def _read_bim(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    bim = _read_fields(path, ["chromosome", "id", "centimorgans", "position", "A1", "A2"])
+    positions = pd.to_numeric(bim["position"], errors="coerce").to_numpy(np.float64)
+    if (
+        wrong := np.flatnonzero(~(np.abs(positions) < 2**53) | (positions != positions.round()))
+    ).size:
+        raise ValueError(
+            f"Line {wrong[0] + 1} of {str(path)!r} has the position "
+            f"{bim['position'].iloc[wrong[0]]!r}, which is not a whole number."
+        )
+    ids, chromosomes, counted, other = (bim[n].tolist() for n in ("id", "chromosome", "A1", "A2"))
+    fields = zip(ids, chromosomes, map(str, map(int, positions)), counted, other, strict=True)
+    records = list(map(" ".join, fields))
+    return np.array(variant_names(ids, records), object), np.array(records, object)
+
+
+def _read_fam(path: Path) -> pd.DataFrame:
+    fam = _read_fields(path, ["FID", "IID", "father", "mother", "sex", "phenotype"])
+    phenotype = pd.to_numeric(fam["phenotype"], errors="coerce").astype(np.float64)
+    phenotype = phenotype.mask(phenotype == -9)
+    if phenotype.dropna().isin([0, 1, 2]).all():  # controls and cases, where 0 is missing too
+        phenotype = phenotype.mask(phenotype == 0)
+    return fam.assign(sex=fam["sex"].map({"1": "male", "2": "female"}), phenotype=phenotype)

@@ -1,0 +1,73 @@
+"""Every estimator gives for packed genotypes what it gives for the same array."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from plink_files import random_counts, trait, write_plink
+from sklearn.base import clone, is_classifier
+
+import leanforest as lf
+from leanforest._calls import Calls
+
+
+@pytest.fixture(scope="module", params=["whole", "view", "narrow"])
+def data(request, tmp_path_factory):
+    """Wide enough for the table to pack its columns, except for "narrow"."""
+    counts = random_counts(150, 30 if request.param == "narrow" else 700)
+    genotypes = lf.read_plink(write_plink(tmp_path_factory.mktemp("plink") / "set", counts))
+    y = trait(counts)
+    if request.param == "view":
+        rows, columns = np.random.default_rng(0).integers(150, size=129), np.s_[650::-1]
+        return genotypes[rows, columns], counts[rows, columns], y[rows]
+    return genotypes, counts, y
+
+
+@pytest.fixture(autouse=True)
+def never_unpacked(monkeypatch):
+    unpack = Calls.__array__
+
+    def unpack_few(calls, *args, **kwargs):
+        assert calls.shape[1] <= 1
+        return unpack(calls, *args, **kwargs)
+
+    monkeypatch.setattr(Calls, "__array__", unpack_few)
+
+
+def fit_both(model, data):
+    genotypes, counts, y = data
+    y = y > np.median(y) if is_classifier(model) else y
+    return clone(model).fit(genotypes, y), clone(model).fit(counts, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lf.RandomForestRegressor(6, oob_score=True, quantiles=True),
+        lf.RandomForestRegressor(6, max_features=5),
+        lf.RandomForestRegressor(6, categorical_features=[1, 3]),
+        lf.RandomForestClassifier(6, max_features=0.5),
+        lf.RegularizedForestRegressor(6),
+        lf.RegularizedForestRegressor(6, guide="importance_correlation"),
+        lf.RegularizedForestClassifier(6, guide="mutual_information"),
+        lf.RegularizedForestRegressor(6, guide=lf.RandomForestRegressor(3)),
+    ],
+    ids=repr,
+)
+def test_forests(model, data):
+    packed, plain = fit_both(clone(model).set_params(random_state=0), data)
+    assert packed._ensemble.to_bytes() == plain._ensemble.to_bytes()
+    assert_array_equal(packed.predict(data[0]), plain.predict(data[1]))
+    for name in ("oob_prediction_", "guide_scores_"):
+        assert_array_equal(getattr(packed, name, 0), getattr(plain, name, 0))
+
+
+def test_swapped_alleles_in_a_warm_start(tmp_path):
+    counts = random_counts(70, 600)
+    bim = [f"1 rs{j} 0 1 G A" for j in range(600)]
+    first = lf.read_plink(write_plink(tmp_path / "first", counts))
+    second = lf.read_plink(write_plink(tmp_path / "second", 2 - counts, bim))
+    model = lf.RandomForestRegressor(2, warm_start=True, random_state=0).fit(first, trait(counts))
+    model.set_params(n_estimators=5).fit(second, trait(counts))
+    assert (
+        model._ensemble.to_bytes() == clone(model).fit(counts, trait(counts))._ensemble.to_bytes()
+    )
