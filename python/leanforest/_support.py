@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from leanforest._model import Model
 from leanforest._schema import Schema
+from leanforest.genotypes import Genotypes
 
 
 def feature_positions(features: Any, schema: Schema, name: str) -> list[int]:
@@ -74,6 +75,11 @@ class SupportMixin(TransformerMixin, Model):
         """Return the selected columns in their training order; a frame stays a frame."""
         self._convert(X)  # refuses what `predict` would
         needed = self.get_support(indices=True)
+        if isinstance(X, Genotypes):
+            if self._schema.names is None:
+                return X[:, needed] if X.shape[1] == self.n_features_in_ else X
+            aligned = self._schema.align(X, needed, type(self).__name__)
+            return aligned[:, self.get_feature_names_out()]
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
             table = X.tocsr() if issparse(X) else np.asanyarray(X)
