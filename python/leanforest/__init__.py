@@ -8,11 +8,14 @@ from leanforest._core import VERSION as __version__
 if TYPE_CHECKING:
     from leanforest._storage import load as load
     from leanforest.forest import *  # noqa: F403
+    from leanforest.genotypes import *  # noqa: F403
     from leanforest.regularized import *  # noqa: F403
     from leanforest.search import *  # noqa: F403
 
 # Importing scikit-learn takes a second, which `leanforest --help` should not wait for.
 _MODULE_OF = {
+    "Genotypes": "genotypes",
+    "read_plink": "genotypes",
     "RandomForestClassifier": "forest",
     "RandomForestRegressor": "forest",
     "RegularizedForestClassifier": "regularized",
