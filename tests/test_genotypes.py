@@ -255,3 +255,11 @@ def test_a_join_that_cannot_be_right_is_refused(read, columns, options, message)
 def test_a_target_of_minus_nine_is_questioned(read):
     with pytest.warns(UserWarning, match="-9"):
         read(COUNTS).join(pd.DataFrame({"id": ["s1", "s2"], "y": [1.5, -9]}), target="y")
+
+
+def test_reading_only_some_variants(tmp_path):
+    prefix = write_plink(tmp_path / "set", COUNTS)
+    for variants, columns in ((["rs9", "rs2"], [9, 2]), (slice(38, None), [38, 39]), ([], [])):
+        genotypes = lf.read_plink(prefix, variants=variants)
+        assert_array_equal(genotypes.to_numpy(), COUNTS[:, columns])
+        assert genotypes.variants["position"].tolist() == [100 + j for j in columns]

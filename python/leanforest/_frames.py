@@ -10,9 +10,10 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils import check_array
 
+from leanforest._calls import Calls
 from leanforest._columns import Column, is_plain_number
 from leanforest._limits import check_size
-from leanforest._matrix import Part, take_columns
+from leanforest._matrix import Part, Values, take_columns
 from leanforest._names import list_names
 from leanforest.genotypes import Genotypes
 
@@ -42,7 +43,7 @@ class Table:
 
 
 class _ArrayTable(Table):
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: Values) -> None:
         self.array = array
         self.shape = array.shape[0], array.shape[1]
 
@@ -146,6 +147,8 @@ def open_table(X: Any, min_columns: int = 1) -> Table:
     table: Table
     if isinstance(X, pd.DataFrame):
         table = _PandasTable(X)
+    elif isinstance(X, Calls):
+        table = _ArrayTable(X)
     elif isinstance(X, Genotypes):
         table = _GenotypeTable(X)
     elif isinstance(X, np.ndarray | list | tuple):

@@ -17,13 +17,13 @@ _VARIANT_MAJOR, _SAMPLE_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
 
 @dataclass(frozen=True)
 class Bed:
-    """A checked .bed file, of which any process can read a part."""
+    """A .bed file, of which any process can read a part."""
 
     path: Path
     n_samples: int
     n_variants: int
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_size(self.n_samples, self.n_variants)
         with self.path.open("rb") as file:
             header = file.read(len(_VARIANT_MAJOR))
@@ -39,7 +39,7 @@ class Bed:
                 "truncated, or the files do not belong together."
             )
 
-    def read(self, variants: range, samples: np.ndarray | None = None) -> Calls:
+    def read(self, variants: np.ndarray, samples: np.ndarray | None = None) -> Calls:
         """Read a few variants at a time, so that only their calls ever take a byte each."""
         try:
             from bed_reader import open_bed
@@ -52,9 +52,8 @@ class Bed:
         step = max(1, CHUNK_CALLS // n_rows)
         with open_bed(self.path, self.n_samples, self.n_variants, num_threads=1) as bed:
             for first in range(0, len(variants), step):
-                part = variants[first : first + step]
-                counts = bed.read(np.s_[samples, part.start : part.stop], "int8", order="F")
-                packed[first : first + step] = pack(counts.T)
+                part = slice(first, first + step)
+                packed[part] = pack(bed.read((samples, variants[part]), "int8", order="F").T)
         return Calls.whole(packed, n_rows)
 
 
@@ -79,7 +78,9 @@ def open_files(path: str | os.PathLike[str]) -> FileSet:
             f"A PLINK 1 set needs a .bed, a .bim and a .fam; not found: {', '.join(absent)}."
         )
     pedigree, (names, records) = _read_fam(fam), _read_bim(bim)
-    return FileSet(Bed(bed, len(pedigree), len(names)), pedigree, names, records)
+    files = FileSet(Bed(bed, len(pedigree), len(names)), pedigree, names, records)
+    files.bed.check()
+    return files
 
 
 def _read_fields(path: Path, columns: list[str]) -> pd.DataFrame:

@@ -173,14 +173,14 @@ class Genotypes:
         """
         rows = table_rows(self._pedigree, table, id_column)
         names = [covariates] if isinstance(covariates, str) else list(covariates)
-        self._check_covariates(names, target)
+        self._check_covariates(names, self._names, target)
         columns = {name: table_column(table, name, "covariate") for name in names}
         X, y = self, None
         if target is not None:
             kept, y = target_values(table, target, rows)
             X, rows = (self if len(kept) == len(self) else self[kept]), rows[kept]
         if names:
-            if (absent := X.samples[rows < 0].tolist()) != []:
+            if absent := X.samples[rows < 0].tolist():
                 warnings.warn(
                     f"{len(absent):,} samples are not in the table, so their covariates are "
                     f"missing: {list_names(absent)}.",
@@ -195,8 +195,9 @@ class Genotypes:
             )
         return Joined(X, y, len(self) - len(X))
 
-    def _check_covariates(self, names: Sequence[str], target: Hashable | None) -> None:
-        taken = set(self._names.tolist()) if names else set()
+    @staticmethod
+    def _check_covariates(names: Sequence[str], others: np.ndarray, target: Hashable) -> None:
+        taken = set(others.tolist()) if names else set()
         for name in names:
             if not isinstance(name, str):
                 raise TypeError(f"A covariate's name must be text, but one is {name!r}.")
@@ -232,8 +233,12 @@ def _positions(key: Any, labels: np.ndarray, what: str) -> np.ndarray:
     return found
 
 
-def read_plink(path: str | os.PathLike[str]) -> Genotypes:
-    """Read a PLINK 1 set into memory, at two bits a call. `path` is its .bed or its prefix."""
+def read_plink(path: str | os.PathLike[str], *, variants: Any = None) -> Genotypes:
+    """Read a PLINK 1 set into memory, at two bits a call. `path` is its .bed or its prefix.
+
+    `variants` reads only those with these feature names or positions, a mask or a slice.
+    """
     files = open_files(path)
-    calls = files.bed.read(range(files.bed.n_variants))
-    return Genotypes._of(calls, files.pedigree, files.names, files.records)
+    wanted = _positions(slice(None) if variants is None else variants, files.names, "variants")
+    calls = files.bed.read(wanted)
+    return Genotypes._of(calls, files.pedigree, files.names[wanted], files.records[wanted])
