@@ -18,15 +18,18 @@ use crate::{Error, Result};
 const MIN_PACKED_COLUMNS: usize = 512;
 const MIN_PACKED_CANDIDATES: usize = 64;
 
-/// Whether columns of few values are packed into blocks, and the seed that deals them to blocks.
+/// Whether columns of few values are packed into blocks: the seed that deals them to blocks, and
+/// how many it takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Packing(Option<u64>);
+pub struct Packing(Option<(u64, usize)>);
 
 impl Packing {
     pub const NONE: Self = Self(None);
+    /// For tables whose columns are all scored, and never drawn.
+    pub const ALWAYS: Self = Self(Some((0, 1)));
 
     pub fn for_candidates(max_features: usize, seed: u64) -> Self {
-        Self((max_features >= MIN_PACKED_CANDIDATES).then_some(seed))
+        Self((max_features >= MIN_PACKED_CANDIDATES).then_some((seed, MIN_PACKED_COLUMNS)))
     }
 }
 
@@ -65,20 +68,20 @@ impl Table {
                 return Ok(table);
             }
         }
-        table.encode_dense(matrix, packing.0.filter(|_| n_columns >= MIN_PACKED_COLUMNS), job)?;
+        table.encode_dense(matrix, packing.0.filter(|&(_, fewest)| n_columns >= fewest), job)?;
         Ok(table)
     }
 
     fn encode_dense(
         &mut self,
         matrix: &Matrix,
-        packing_seed: Option<u64>,
+        packing: Option<(u64, usize)>,
         job: &Job,
     ) -> Result<()> {
         let (n_rows, n_columns) = (self.n_rows(), self.n_columns());
         let mut ranks = Ranks::default();
         ranks.reset(n_columns);
-        if packing_seed.is_none() {
+        if packing.is_none() {
             ranks.reserve(n_rows);
         }
         // Neighbouring columns share cache lines in a row-major matrix, so they are read together,
@@ -87,13 +90,13 @@ impl Table {
         let tiles = (0..n_columns).step_by(width).map(|first| first..n_columns.min(first + width));
         let shared = Mutex::new(ranks);
         let few_valued = job.map(tiles, |encoder: &mut Encoder, columns| {
-            let pack = packing_seed.is_some();
+            let pack = packing.is_some();
             dispatch!(job.level(), simd => encoder.encode(simd, matrix, &self.levels, columns, pack, &shared))
         })?;
         self.ranks = shared.into_inner().expect("no panic while locked");
 
         let mut few_valued: Vec<_> = few_valued.into_iter().flatten().collect();
-        if let Some(seed) = packing_seed.filter(|_| few_valued.len() >= MIN_PACKED_COLUMNS) {
+        if let Some((seed, _)) = packing.filter(|&(_, fewest)| few_valued.len() >= fewest) {
             // Neighbours are often correlated, and should not be drawn together.
             Rng::new(seed, Purpose::Blocks, 0).shuffle(&mut few_valued);
             self.packed = Packed::new(n_rows, &few_valued, job)?;
