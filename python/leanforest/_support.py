@@ -5,12 +5,13 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from scipy.sparse import issparse
+import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from leanforest._model import Model
 from leanforest._schema import Schema
+from leanforest._subsets import table_columns, table_width
 
 
 def feature_positions(features: Any, schema: Schema, name: str) -> list[int]:
@@ -52,6 +53,13 @@ class SupportMixin(TransformerMixin, Model):
         support[self._selected] = True
         return support
 
+    def _ranked_frame(self, name: str, scores: np.ndarray) -> pd.DataFrame:
+        """Return a row for every feature, from the highest score down."""
+        order = np.argsort(-scores, kind="stable")
+        labels = order if self._schema.names is None else self.feature_names_in_[order]
+        columns = {"feature": labels, name: scores[order], "selected": self.support_[order]}
+        return pd.DataFrame(columns)
+
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Return a mask of the selected features, or their positions in increasing order."""
         return np.flatnonzero(self.support_) if indices else self.support_
@@ -76,8 +84,8 @@ class SupportMixin(TransformerMixin, Model):
         needed = self.get_support(indices=True)
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
-            table = X.tocsr() if issparse(X) else np.asanyarray(X)
-            return table[:, needed] if table.shape[1] == self.n_features_in_ else table.copy()
+            width = table_width(X)
+            return table_columns(X, needed if width == self.n_features_in_ else range(width))
         if self._schema.names is not None and all(isinstance(c, str) for c in frame.columns):
             return frame[:, self.get_feature_names_out().tolist()].to_native()
-        return frame[:, needed.tolist()].to_native() if frame.shape[1] > len(needed) else X
+        return table_columns(X, needed) if frame.shape[1] > len(needed) else X

@@ -15,12 +15,14 @@ mod penalty;
 mod round;
 mod search;
 mod sparse;
+mod survey;
 mod tiny;
 
 pub use keys::Keys;
 pub use levels::LevelOrders;
 pub use penalty::{Penalty, Used};
 pub use search::{Candidates, Searcher, Split};
+pub use survey::Surveyor;
 
 use crate::data::{Group, Packed, Ranks, SparseKeys, Table};
 use crate::simd::*;

@@ -1,0 +1,191 @@
+"""Choosing the number of features too, with an error that the choice has not seen."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from leanforest import _plotting
+from leanforest._growth import count_from
+from leanforest._subsets import table_columns
+from leanforest._tasks import run_tasks
+from leanforest.selection._folds import (
+    Fold,
+    Judge,
+    Rows,
+    as_error,
+    featureless,
+    make_folds,
+    standard_error,
+)
+from leanforest.selection._forests import plain_like, refit
+from leanforest.selection._selector import SHARED_CONSTRAINTS, BaseForestSelector
+
+# Up to this many features every k is scored; beyond, each is a tenth above the last.
+_EVERY_SIZE = 30
+
+
+class _Study(NamedTuple):
+    selector: "ForestSelectorCV"
+    forest: Any
+    rows: Rows
+    judge: Judge
+    sizes: list[int]
+    count: int
+
+
+def _sizes(fewest: int, most: int) -> list[int]:
+    sizes = [min(fewest, most)]
+    while sizes[-1] < most:
+        sizes.append(min(most, sizes[-1] + 1 + (sizes[-1] >= _EVERY_SIZE) * sizes[-1] // 10))
+    return sizes
+
+
+def _score_fold(study: _Study, fold: Fold) -> list[float]:
+    """Return the held-out score at each size, and then that of the forest on all features."""
+    forest, judge = study.forest, study.judge
+    train, test = (study.rows.take(part) for part in fold)
+    data = forest._read(*train)
+    ranking = study.selector._rank(forest, data, study.count)[0]
+
+    def score(size: int) -> float:
+        if not size:
+            return judge(featureless(forest, train), test)
+        kept = np.sort(ranking[:size])
+        return judge(refit(forest, data, kept), test._replace(X=table_columns(test.X, kept)))
+
+    # A budget may leave fewer features than were asked for.
+    sizes = [min(size, len(ranking)) for size in study.sizes]
+    scores = {size: score(size) for size in set(sizes)}
+    return [*(scores[size] for size in sizes), judge(plain_like(forest)._fit(data), test)]
+
+
+def one_standard_error(scores: np.ndarray) -> int:
+    """Return the first column of folds x sizes whose mean is within one error of the best."""
+    means = scores.mean(axis=0)
+    best = means.argmax()
+    margin = standard_error(scores[:, best]) if len(scores) > 1 else 0.0
+    return int(np.argmax(means >= means[best] - margin))
+
+
+class ForestSelectorCV(BaseForestSelector):
+    """Select the fewest features whose held-out score is within one standard error of the best.
+
+    Guides, screening and the search run afresh inside each fold. The parameters and attributes
+    of `ForestSelector` apply; only the additions follow.
+
+    Parameters
+    ----------
+    max_features_to_select : int
+        The largest k to try.
+    cv : int, splitter or list of (train, test)
+        A number of folds shuffles the rows, balances classes, and keeps `groups` whole.
+    scoring : str, callable or None
+        As in scikit-learn; by default R², or accuracy for classes.
+
+    Attributes
+    ----------
+    n_features_ : int
+        The chosen k.
+    cv_results_ : dict of arrays
+        `n_features`, `mean_test_score`, `std_test_score`, `sem_test_score` (the standard error)
+        and `split0_test_score`, ... Its best entry is optimistic, having been picked.
+    cv_score_ : float
+        The estimate of future performance: the mean of `cv_scores_`.
+    cv_scores_ : ndarray
+        Each fold's score at the k that the other folds choose.
+    all_features_score_, all_features_scores_ : float, ndarray
+        The same for a plain forest on all features.
+    scoring_ : str
+        The name of the score.
+    """
+
+    cv_results_: dict[str, np.ndarray]
+    all_features_scores_: np.ndarray
+    scoring_: str
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
+        "max_features_to_select": [count_from(1)],
+        "cv": ["cv_object"],
+        "scoring": [str, callable, None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        max_features_to_select: int = 20,
+        cv: Any = 5,
+        scoring: Any = None,
+        *,
+        costs: Any = None,
+        budget: float | None = None,
+        method: str = "search",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.max_features_to_select = max_features_to_select
+        self.cv = cv
+        self.scoring = scoring
+        self.costs = costs
+        self.budget = budget
+        self.method = method
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Choose k, select and refit. Rows with the same label in `groups` share a fold."""
+        forest = self._forest(y)
+        data = forest._read(X, y, sample_weight)
+        most = min(self.max_features_to_select, forest.max_selected or self.max_features_to_select)
+        limits = self._allowance(forest, data, most)
+        rows, judge = Rows.of(data), Judge.of(self.scoring, forest)
+        folds = make_folds(5 if self.cv is None else self.cv, rows, groups, forest)
+        ranking, allowance = self._rank(forest, data, limits.count)
+        sizes = _sizes(max(1, len(allowance.always)), len(ranking))
+
+        # A bare copy travels with the tasks, since `cv` may be a generator.
+        ranker = ForestSelectorCV(costs=self.costs, budget=self.budget, method=self.method)
+        study = _Study(ranker, forest, rows, judge, sizes, limits.count)
+        found = np.array(run_tasks(_score_fold, study, folds, "folds"))
+        scores, on_all = found[:, :-1], found[:, -1]
+        unseen = np.array(
+            [
+                row[one_standard_error(np.delete(scores, at, axis=0))]
+                for at, row in enumerate(scores)
+            ]
+        )
+        selected = ranking[: sizes[one_standard_error(scores)]]
+        results = {
+            "n_features": np.array(sizes),
+            "mean_test_score": scores.mean(axis=0),
+            "std_test_score": scores.std(axis=0),
+            "sem_test_score": standard_error(scores),
+        } | {f"split{at}_test_score": row for at, row in enumerate(scores)}
+        fitted = {
+            "cv_results_": results,
+            "cv_score_": float(unseen.mean()),
+            "cv_scores_": unseen,
+            "all_features_score_": float(on_all.mean()),
+            "all_features_scores_": on_all,
+            "scoring_": judge.name,
+        }
+        return self._commit(self._refitted(forest, data, selected, allowance) | fitted)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw held-out error against k, beside the forest on all features; return the axes."""
+        self._check_fitted()
+        ax, sizes = _plotting.axes(ax), self.cv_results_["n_features"]
+        errors, label = as_error(self.cv_results_["mean_test_score"], self.scoring_)
+        spread = self.cv_results_["sem_test_score"]
+        band = {"color": _plotting.MAIN, "alpha": 0.2, "linewidth": 0}
+        ax.fill_between(sizes, errors - spread, errors + spread, **band)
+        ax.plot(sizes, errors, ".-", color=_plotting.MAIN, label="Selected, ± 1 standard error")
+        on_all = as_error(self.all_features_scores_, self.scoring_)[0].mean()
+        everything = f"All {self.n_features_in_:,} features"
+        ax.axhline(on_all, color=_plotting.INK, linestyle="--", linewidth=1, label=everything)
+        chosen, name = sizes == self.n_features_, f"Chosen: {self.n_features_}"
+        ax.plot(sizes[chosen], errors[chosen], "o", color=_plotting.ACCENT, label=name)
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        ax.set(xlabel="Number of features", ylabel=label)
+        ax.legend(frameon=False)
+        return ax

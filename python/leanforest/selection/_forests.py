@@ -1,0 +1,86 @@
+"""The forests behind a selector: the regularized one that it is given, and the plain refit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from leanforest._bagging import BaseForest, Training
+from leanforest._growth import directions, draw_seed
+from leanforest._subsets import matrix_columns
+from leanforest.forest import RandomForestClassifier, RandomForestRegressor
+from leanforest.regularized import (
+    RegularizedForest,
+    RegularizedForestClassifier,
+    RegularizedForestRegressor,
+)
+
+
+def holds_classes(y: Any, most_integers: int = 30) -> bool:
+    """Guess the task: text, booleans, two whole values, or a few integers that repeat."""
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return True
+    values = np.asarray(y)
+    if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
+        return False
+    values = pd.Series(values.ravel()).infer_objects()
+    if values.dtype.kind not in "iuf":
+        return values.dtype.kind not in "cmM"
+    distinct = values.unique()
+    if values.dtype.kind == "f":
+        return len(distinct) == 2 and bool((distinct == distinct.round()).all())
+    return len(distinct) <= min(most_integers, max(2, len(values) // 3))
+
+
+def resolved_forest(estimator: Any, y: Any, n_jobs: Any = None, random_state: Any = None) -> Any:
+    """Return a checked copy of `estimator`, or a default for y, with an integer seed."""
+    if estimator is not None:
+        forest = clone(estimator)
+    elif holds_classes(y):
+        forest = RegularizedForestClassifier()
+    else:
+        forest = RegularizedForestRegressor(max_features=1 / 3, node_size=5)
+    if not isinstance(forest, RegularizedForest):
+        raise TypeError(
+            "estimator must be a RegularizedForestRegressor or RegularizedForestClassifier; "
+            f"got {type(estimator).__name__}."
+        )
+    if n_jobs is not None:
+        forest.n_jobs = n_jobs
+    forest._check_parameters()
+    seed = draw_seed(forest.random_state if random_state is None else random_state)
+    forest.random_state = seed % 2**32
+    return forest
+
+
+def narrowed(data: Training, positions: np.ndarray) -> Training:
+    """Return the training data of these columns alone."""
+    schema, matrix = data.schema.select(positions.tolist()), matrix_columns(data.matrix, positions)
+    return Training(None, schema, matrix, data.targets, data.sample_weight, data.seed)
+
+
+def plain_like(forest: Any) -> BaseForest:
+    """Return an unfitted forest with the same settings and no penalty."""
+    plain = RandomForestClassifier() if is_classifier(forest) else RandomForestRegressor()
+    return plain.set_params(**{name: getattr(forest, name) for name in plain.get_params()})
+
+
+def refit(forest: Any, data: Training, selected: np.ndarray) -> BaseForest:
+    """Fit a plain forest on the selected columns, in their training order."""
+    positions, plain = np.sort(selected), plain_like(forest)
+    data, signs = narrowed(data, positions), directions(forest.monotonic_cst, data.schema)
+    if forest.monotonic_cst is not None:
+        plain.set_params(monotonic_cst=[signs[at] for at in positions] if signs else None)
+    if not isinstance(forest.categorical_features, str):
+        plain.set_params(categorical_features=list(data.schema.levels) or None)
+    return plain._fit(data)
+
+
+def mean_outputs(forest: Any, data: Training) -> np.ndarray:
+    """Return what a forest on no features predicts: the mean of y, or the classes' shares."""
+    weights, y = forest._weights(data)[0], data.targets.y
+    weights = weights if weights.size else np.ones(len(y))
+    if data.targets.classes is not None:
+        return np.bincount(y, weights, len(data.targets.classes)) / weights.sum()
+    return np.average(y.reshape(len(y), -1), axis=0, weights=weights)

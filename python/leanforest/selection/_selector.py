@@ -1,0 +1,255 @@
+"""The best k features, or the best within a budget."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, get_tags
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.metaestimators import available_if
+
+from leanforest import _plotting
+from leanforest._bagging import BaseForest, Training, _without_single_output
+from leanforest._growth import count_from
+from leanforest._runner import Runner
+from leanforest._subsets import matrix_columns
+from leanforest._support import SupportMixin
+from leanforest.selection._allowance import Allowance, checked_allowance, without_barred
+from leanforest.selection._forests import mean_outputs, refit, resolved_forest
+from leanforest.selection._search import search
+from leanforest.selection._substitutes import find_substitutes
+from leanforest.selection._trials import Trials
+
+SHARED_CONSTRAINTS: dict[str, list[Any]] = {
+    "estimator": "no_validation",  # type: ignore[dict-item]
+    "costs": [Real, "array-like", Mapping, None],
+    "budget": [Interval(Real, 0, None, closed="left"), None],
+    "method": [StrOptions({"search", "guided"})],
+    "n_jobs": [Integral, None],
+    "random_state": ["random_state"],
+}
+
+
+def _has_classes(selector: "BaseForestSelector") -> bool:
+    if selector.__sklearn_is_fitted__():
+        return "classes_" in vars(selector)
+    return selector.estimator is None or is_classifier(selector.estimator)
+
+
+class BaseForestSelector(SupportMixin):
+    """Ranks features, and predicts with a plain forest on those that it keeps."""
+
+    estimator: Any
+    costs: Any
+    budget: float | None
+    method: str
+    random_state: Any
+    estimator_: BaseForest | None
+    classes_: np.ndarray
+    _mean_outputs: np.ndarray
+    # Rows of (selected feature, its substitute) as positions, and the score of each.
+    _substitute_pairs: np.ndarray
+    _substitute_scores: np.ndarray
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if self.estimator is not None:
+            inner = get_tags(self.estimator)
+            tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
+            tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        return tags
+
+    def _forest(self, y: Any) -> Any:
+        self._validate_params()
+        return resolved_forest(self.estimator, y, self.n_jobs, self.random_state)
+
+    def _allowance(self, forest: Any, data: Training, count: int | None) -> Allowance:
+        return checked_allowance(forest, data.schema, count, self.costs, self.budget)
+
+    def _rank(self, forest: Any, data: Training, count: int | None) -> tuple[list[int], Allowance]:
+        """Return the best set within the limits, most useful first."""
+        allowance = self._allowance(forest, data, count)
+        guided = clone(forest)._fit(data)
+        allowance = without_barred(allowance, guided)
+        if count is None and self.budget is None:
+            allowance = replace(allowance, count=min(allowance.count, len(guided._selected)))
+        # Features that the forest never used follow in the order of its guide.
+        ranking = np.lexsort((-guided.gain_factors_, -guided._ensemble.purity("relative")))
+        if self.method == "guided":
+            return allowance.filled(allowance.always, ranking.tolist()), allowance
+        importance = guided.guide_scores_ if _is_importance(forest.guide) else None
+        return search(Trials(forest, data), allowance, ranking, importance), allowance
+
+    def _refitted(
+        self, forest: Any, data: Training, selected: list[int], allowance: Allowance
+    ) -> dict[str, Any]:
+        """Return the fitted attributes of a selection."""
+        pairs, scores = find_substitutes(Trials(forest, data), selected, allowance.costs < np.inf)
+        fitted = self._selection(selected) | {
+            "_schema": data.schema,
+            "_mean_outputs": mean_outputs(forest, data),
+            "_substitute_pairs": pairs,
+            "_substitute_scores": scores,
+            "estimator_": refit(forest, data, np.array(selected)) if selected else None,
+        }
+        if data.targets.classes is not None:
+            fitted["classes_"] = data.targets.classes
+        if self.budget is not None:
+            fitted["cost_"] = float(allowance.costs[selected].sum())
+        return fitted
+
+    @property
+    def n_features_(self) -> int:
+        """The number of selected features."""
+        self._check_fitted()
+        return len(self._selected)
+
+    @property
+    def substitutes_(self) -> dict[Any, dict[Any, float]]:
+        """For each selected feature, its possible stand-ins with their scores, best first."""
+        self._check_fitted()
+        label = self._schema.label
+        found: dict[Any, dict[Any, float]] = {label(feature): {} for feature in self._selected}
+        for pair, score in zip(self._substitute_pairs, self._substitute_scores, strict=True):
+            found[label(pair[0])][label(pair[1])] = float(score)
+        return found
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each selected feature, in order, with its best substitute."""
+        rows = [
+            (feature, importance, *next(iter(others.items()), (None, np.nan)))
+            for (feature, others), importance in zip(
+                self.substitutes_.items(), self._importances(), strict=True
+            )
+        ]
+        columns = ["feature", "importance", "substitute", "substitute_score"]
+        numbers = {"importance": float, "substitute_score": float}
+        return pd.DataFrame(rows, columns=columns, dtype=object).astype(numbers)
+
+    def _importances(self) -> np.ndarray:
+        """Return the refitted forest's importances, in the order of selection."""
+        if self.estimator_ is None:
+            return np.empty(0)
+        return self.estimator_.feature_importances_[self._selected.argsort().argsort()]
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        matrix = self._convert(X)[0]
+        if self.estimator_ is None:
+            return np.tile(self._mean_outputs, (matrix.n_rows, 1))
+        n_jobs = self.estimator_.n_jobs if self.n_jobs is None else self.n_jobs
+        runner = Runner(n_jobs, self.estimator_._schema, matrix.n_rows, "rows")
+        return self.estimator_._ensemble.predict(
+            matrix_columns(matrix, np.sort(self._selected)), runner
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict from the full table, or from one with only the selected columns."""
+        outputs = self._outputs(X)
+        if _has_classes(self):
+            return self.classes_[outputs.argmax(axis=1)]
+        return _without_single_output(outputs)
+
+    @available_if(_has_classes)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability, in the order of `classes_`."""
+        return self._outputs(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy for classes, and R² otherwise."""
+        predicted = self.predict(X)
+        metric = accuracy_score if _has_classes(self) else r2_score
+        return metric(y, predicted, sample_weight=sample_weight)
+
+
+def _is_importance(guide: Any) -> bool:
+    return isinstance(guide, str) and guide == "importance"
+
+
+class ForestSelector(BaseForestSelector):
+    """Select the best k features, or the best within a budget, and refit a forest on them.
+
+    The selection has seen every row, so the out-of-bag error of `estimator_` is optimistic.
+    `ForestSelectorCV` gives an honest one.
+
+    Parameters
+    ----------
+    estimator : RegularizedForestRegressor, RegularizedForestClassifier or None
+        Sets the task, the forests' settings, `always_selected` and the features that a gain
+        factor of zero bars. None takes text, booleans, two whole values or up to 30 repeating
+        integers in y for classes, and all else for regression.
+    n_features_to_select : int or None
+        How many, `always_selected` included; with a budget, at most how many. None leaves it to
+        the budget, or else takes as many as `estimator` selects.
+    costs : one number per feature, a dict by feature, or None
+        What it costs to measure each feature.
+    budget : float or None
+        The most that the selection may cost. It is not spent on features that do not help.
+    method : "search" or "guided"
+        "guided" is the published recipe: the most important features of `estimator`.
+    n_jobs, random_state
+        Where they are None, those of `estimator` apply.
+
+    Attributes
+    ----------
+    selected_features_ : ndarray
+        Names, or positions for an array: `always_selected`, then the most useful first.
+    support_ : ndarray of bool
+        True for each selected feature.
+    substitutes_ : dict
+        `substitutes_[feature][other]` is the share of what `feature` adds to the rest of the
+        selection that `other` would add too. An exact copy scores 1.
+    estimator_ : RandomForestRegressor, RandomForestClassifier or None
+        A plain forest on the columns of `transform(X)`. If nothing is selected it is None, and
+        `predict` gives the mean or the commonest class.
+    cost_ : float
+        The cost of the selection, if there is a budget.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
+        "n_features_to_select": [count_from(0), None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_features_to_select: int | None = None,
+        costs: Any = None,
+        budget: float | None = None,
+        *,
+        method: str = "search",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_features_to_select = n_features_to_select
+        self.costs = costs
+        self.budget = budget
+        self.method = method
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Select and refit. If this fails or is interrupted, the earlier fit stays as it was."""
+        forest, wanted = self._forest(y), self.n_features_to_select
+        data = forest._read(X, y, sample_weight)
+        selected, allowance = self._rank(forest, data, wanted)
+        if self.budget is None and len(selected) < (wanted or 0):
+            warnings.warn(
+                f"n_features_to_select={wanted}, but only {len(selected)} features can be "
+                "selected; all of them are.",
+                stacklevel=2,
+            )
+        return self._commit(self._refitted(forest, data, selected, allowance))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the selected features' importance in the refitted forest, and return the axes."""
+        return _plotting.ranking(
+            ax, self.selected_features_, self._importances(), "Importance in the refitted forest"
+        )

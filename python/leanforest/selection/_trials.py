@@ -1,0 +1,186 @@
+"""Small forests on sets of columns, and what their nodes say about the other columns."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leanforest import _core
+from leanforest._bagging import Training
+from leanforest._growth import draw_count, forest_limits
+from leanforest._matrix import Matrix
+from leanforest._runner import Runner
+from leanforest._subsets import matrix_columns
+from leanforest.selection._forests import narrowed
+
+Features = Sequence[int] | np.ndarray
+
+# R's default for regression. Out-of-bag errors of fuller trees mostly measure their overfitting.
+_NODE_SIZE = 5
+# A trial tree draws no more rows than this, which ranks features well enough.
+_MOST_DRAWS = 10_000
+_FEWEST_SURVEYED_ROWS = 10
+
+
+class Trials:
+    """Grows forests on any columns of the data, within the limits of the user's forest.
+
+    Their number of trees, candidates and bootstrap are the search's own, so that a selection
+    depends little on how the final forest is tuned.
+    """
+
+    def __init__(self, forest: Any, data: Training) -> None:
+        self.forest, self.data = forest, data
+        self.runner = Runner(forest.n_jobs, data.schema)
+        self.target = data.targets.to_core(forest.criterion)
+        weights, self._balanced = forest._weights(data)
+        n_rows = data.matrix.n_rows
+        self._weights = weights
+        self.shares = weights / weights.sum() if weights.size else np.full(n_rows, 1 / n_rows)
+        if self._balanced:
+            totals = np.bincount(data.targets.y, self.shares > 0)
+            self.shares = self.shares / np.maximum(totals, 1)[data.targets.y]
+            self.shares /= self.shares.sum()
+        n_eligible = int(np.count_nonzero(self.shares))
+        self.draws = min(draw_count(forest, n_eligible) or n_eligible, n_eligible, _MOST_DRAWS)
+        self._limits = forest_limits(forest, data.schema, n_rows)
+        self._levels = data.schema.level_counts()
+
+    def within(self, pool: np.ndarray) -> "Trials":
+        """Return the same on these columns alone, numbered from 0."""
+        narrow = copy(self)
+        narrow.data, narrow._levels = narrowed(self.data, pool), self._levels[pool]
+        narrow._limits = self._limits._replace(directions=self._directions(pool))
+        return narrow
+
+    def _directions(self, features: Features) -> tuple[int, ...]:
+        signs = self._limits.directions
+        return tuple(signs[feature] for feature in features) if signs else ()
+
+    def rows_for(self, share: float) -> int:
+        """Return the size of a node that holds this share of a tree's draws."""
+        return max(_FEWEST_SURVEYED_ROWS, int(share * self.draws))
+
+    def centred(self, outputs: np.ndarray) -> np.ndarray:
+        """Return outputs less the mean of y, in a unit that keeps their squares finite."""
+        return (outputs - self._centre) / self._unit
+
+    @cached_property
+    def _raw_outputs(self) -> np.ndarray:
+        y, classes = self.data.targets.y, self.data.targets.classes
+        return y.reshape(len(y), -1) if classes is None else y[:, None] == np.arange(len(classes))
+
+    @cached_property
+    def _centre(self) -> np.ndarray:
+        return (self.shares[:, None] * self._raw_outputs).sum(axis=0)
+
+    @cached_property
+    def _unit(self) -> float:
+        return np.abs(self._raw_outputs - self._centre)[self.shares > 0].max() or 1.0
+
+    @cached_property
+    def outputs(self) -> np.ndarray:
+        """y, centred, with a column for each output or class; zero in rows without weight."""
+        return self.centred(np.where(self.shares[:, None] > 0, self._raw_outputs, self._centre))
+
+    def table(self, features: Features | None = None) -> _core.Table:
+        """Return these columns, or all, encoded for surveys."""
+        if features is None:
+            return _core.survey_table(self.data.matrix, self._levels, self.runner)
+        matrix = matrix_columns(self.data.matrix, features)
+        return _core.survey_table(matrix, self._levels[features], self.runner)
+
+    def grow(self, features: Features, n_trees: int, stream: int, node_size: int = 0) -> "Trial":
+        """Trials of the same `stream` draw the same rows, which steadies their comparison."""
+        count = len(features)
+        candidates = math.ceil(count / 3)
+        if self.data.targets.classes is not None and count > 9:
+            candidates = min(candidates, math.isqrt(count) * (3 if node_size else 1))
+        seed = (self.data.seed << 20) + stream + 1
+        matrix = matrix_columns(self.data.matrix, features)
+        table = _core.Table(matrix, self._levels[features], candidates, seed, self.runner)
+        sampling = _core.Sampling(seed, matrix.n_rows, self.draws, self._weights, self._balanced)
+        limits = self._limits._replace(
+            max_features=candidates,
+            node_size=max(self._limits.node_size, node_size, min(_NODE_SIZE, self.draws // 10)),
+            directions=self._directions(features),
+        )
+        model = _core.grow_forest(table, self.target, sampling, limits, n_trees, self.runner)[0]
+        return Trial(self, [int(feature) for feature in features], matrix, seed, sampling, model)
+
+
+@dataclass
+class Trial:
+    trials: Trials
+    features: list[int]
+    matrix: Matrix
+    seed: int
+    sampling: _core.Sampling
+    model: _core.Ensemble
+
+    @property
+    def importance(self) -> np.ndarray:
+        return self.model.purity("relative")
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """Out of bag. A row that every tree drew is predicted by the mean."""
+        trials = self.trials
+        arguments = self.model, self.sampling, self.matrix, trials.target, trials.runner
+        predicted = np.nan_to_num(trials.centred(_core.out_of_bag(*arguments)[0]))
+        return trials.outputs - predicted
+
+    @cached_property
+    def _losses(self) -> np.ndarray:
+        return (self.residuals**2).sum(axis=1)
+
+    @cached_property
+    def error(self) -> float:
+        """Proportional to the out-of-bag MSE or Brier score."""
+        return float((self.trials.shares * self._losses).sum())
+
+    def beats(self, other: "Trial", margin: float) -> bool:
+        """Whether its error is lower by more than `margin` standard errors of the difference."""
+        lead = other.error - self.error
+        deviations = self.trials.shares * (other._losses - self._losses - lead)
+        return lead > margin * math.sqrt((deviations**2).sum())
+
+    def surplus(self, table: _core.Table, chosen: Features, min_rows: int) -> np.ndarray:
+        """Return each column's gain above the best other chosen one, summed over large nodes."""
+        return self._survey(table, self.trials.target, self.sampling, chosen, min_rows)[0]
+
+    def cover(self, table: _core.Table, chosen: Features, min_rows: int, part: range) -> np.ndarray:
+        """Return a row for this part of `chosen`: how much of its surplus each column matches."""
+        places = part.start, part.stop
+        return self._survey(table, self.trials.target, self.sampling, chosen, min_rows, places)
+
+    def gain_on(self, outputs: np.ndarray, table: _core.Table, min_rows: int) -> np.ndarray:
+        """Return each column's gain on other outputs, such as residuals, over large nodes."""
+        trials = self.trials
+        if trials.data.targets.classes is not None and outputs.shape[1] == 2:
+            outputs = outputs[:, :1]
+        weights = trials.shares / trials.shares.max()
+        sampling = _core.Sampling(self.seed, len(weights), trials.draws, weights, False)
+        target = _core.Target.values(outputs, "squared_error")
+        return self._survey(table, target, sampling, [], min_rows)[0]
+
+    def _survey(
+        self,
+        table: _core.Table,
+        target: _core.Target,
+        sampling: _core.Sampling,
+        chosen: Features,
+        min_rows: int,
+        cover: tuple[int, int] | None = None,
+    ) -> np.ndarray:
+        return _core.survey(
+            *(self.model, self.matrix, sampling, table, target, self.trials.runner),
+            chosen=list(chosen),
+            min_rows=min_rows,
+            min_rows_leaf=self.trials._limits.min_rows_leaf,
+            cover=cover,
+        )

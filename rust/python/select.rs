@@ -1,0 +1,57 @@
+//! Surveys of a forest's nodes, for the selectors.
+
+use numpy::prelude::*;
+use numpy::{PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use super::ensemble::PyEnsemble;
+use super::forest::PySampling;
+use super::input::{Input, PyTable, PyTarget};
+use super::runner::execute;
+use crate::data::{Packing, Table};
+use crate::select::{Survey, Tally};
+
+#[pyfunction]
+pub fn survey_table(
+    matrix: Bound<'_, PyAny>,
+    levels: PyReadonlyArray1<u32>,
+    runner: &Bound<'_, PyAny>,
+) -> PyResult<PyTable> {
+    let input: Input = matrix.extract()?;
+    let (cells, levels) = (input.matrix()?, levels.as_slice()?);
+    let cost = 4 * cells.n_rows() * cells.n_columns();
+    let table = execute(runner, cost, |job| Table::encode(&cells, levels, Packing::ALWAYS, job))?;
+    Ok(PyTable { table, matrix: matrix.unbind() })
+}
+
+#[pyfunction]
+#[pyo3(signature = (model, input, sampling, table, target, runner, *, chosen, min_rows, min_rows_leaf, cover=None))]
+#[expect(clippy::too_many_arguments, reason = "Python passes the settings by name")]
+pub fn survey<'py>(
+    model: &PyEnsemble,
+    input: Input,
+    sampling: &PySampling,
+    table: &PyTable,
+    target: &PyTarget,
+    runner: &Bound<'py, PyAny>,
+    chosen: Vec<usize>,
+    min_rows: usize,
+    min_rows_leaf: usize,
+    cover: Option<(usize, usize)>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let table = &table.table;
+    let survey = Survey {
+        model: &model.0,
+        matrix: &input.matrix()?,
+        sampling: &sampling.0,
+        table,
+        target: &target.0,
+        chosen: &chosen,
+        min_rows,
+        min_rows_leaf,
+        tally: cover.map_or(Tally::Surplus, |(from, to)| Tally::Cover(from..to.min(chosen.len()))),
+    };
+    let cost = (table.n_rows() * table.n_columns()).saturating_mul(model.0.trees().len());
+    let totals = execute(runner, cost, |job| survey.run(job))?;
+    totals.into_pyarray(runner.py()).reshape([survey.n_tallies(), table.n_columns()])
+}
