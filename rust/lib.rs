@@ -25,6 +25,8 @@ pub mod forest;
 
 pub mod format;
 
+pub mod select;
+
 #[cfg(feature = "python")]
 mod python;
 

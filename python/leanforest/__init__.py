@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from leanforest.forest import *  # noqa: F403
     from leanforest.regularized import *  # noqa: F403
     from leanforest.search import *  # noqa: F403
+    from leanforest.selection import *  # noqa: F403
 
 # Importing scikit-learn takes a second, which `leanforest --help` should not wait for.
 _MODULE_OF = {
@@ -19,6 +20,12 @@ _MODULE_OF = {
     "RegularizedForestRegressor": "regularized",
     "OOBSearch": "search",
     "load": "_storage",
+    "CorrelationScreen": "selection",
+    "ForestSelector": "selection",
+    "ForestSelectorCV": "selection",
+    "SelectionPath": "selection",
+    "StabilitySelector": "selection",
+    "selection_path": "selection",
 }
 _SUBMODULES = ("datasets",)
 

@@ -118,3 +118,25 @@ def out_of_bag(
     model: Ensemble, sampling: Sampling, input: Matrix, target: Target, runner: Runner
 ) -> tuple[np.ndarray, np.ndarray]:
     """The predictions, and the error after each tree."""
+
+def survey_table(matrix: Matrix, levels: np.ndarray, runner: Runner) -> Table:
+    """A table to survey, not to grow on: it packs columns of few values however few they are."""
+
+def survey(
+    model: Ensemble,
+    input: Matrix,
+    sampling: Sampling,
+    table: Table,
+    target: Target,
+    runner: Runner,
+    *,
+    chosen: Sequence[int],
+    min_rows: int,
+    min_rows_leaf: int,
+    cover: tuple[int, int] | None = None,
+) -> np.ndarray:
+    """One row with each column's surplus over `chosen`, pooled over the model's large nodes.
+
+    With `cover`, a row for each place of `chosen` in that range: the part of that feature's
+    surplus that each column matches.
+    """

@@ -6,6 +6,7 @@ mod forest;
 mod input;
 mod quantiles;
 mod runner;
+mod select;
 mod storage;
 
 use pyo3::prelude::*;
@@ -27,6 +28,8 @@ mod _core {
 
     #[pymodule_export]
     const MAGIC: &[u8] = crate::format::MAGIC;
+    #[pymodule_export]
+    use super::select::{survey, survey_table};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
