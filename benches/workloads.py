@@ -95,12 +95,12 @@ def _npz(path: Path) -> simulated.Table:
         return arrays["X"], arrays["y"]
 
 
-def _mice(path: Path) -> simulated.Table:
+def _mice(path: Path, trait: str = "Biochem.HDL") -> simulated.Table:
     from bed_reader import open_bed
 
     phenotypes = pd.read_csv(path.with_name("mice_phenotypes.csv"), index_col="IID")
     with open_bed(path) as bed:
-        y = phenotypes["Biochem.HDL"].reindex(bed.iid).to_numpy()
+        y = phenotypes[trait].reindex(bed.iid).to_numpy()
         measured = ~np.isnan(y)
         return bed.read(dtype="int8")[measured], y[measured]
 
