@@ -29,6 +29,9 @@ use crate::simd::*;
 
 /// Tables up to this many rows are always searched exactly.
 pub const EXACT_TABLE_ROWS: usize = 255;
+/// So are the nodes of a table with this few rows and cells, but for cuts between neighbouring keys
+/// that share one of 256 bins. A coarse screen misses the tails, which hold much of its signal.
+const SMALL_TABLE: [usize; 2] = [1023, 1 << 14];
 
 /// The keys that one tree sees.
 #[derive(Clone, Copy)]
@@ -51,7 +54,9 @@ impl<'a> Source<'a> {
             sparse: table.sparse.as_ref(),
             orders: table.has_categories.then_some(orders),
             directions,
-            exact: table.n_rows() <= EXACT_TABLE_ROWS,
+            exact: table.n_rows() <= EXACT_TABLE_ROWS
+                || table.n_rows() <= SMALL_TABLE[0]
+                    && table.n_rows() * table.n_columns() <= SMALL_TABLE[1],
         }
     }
 
