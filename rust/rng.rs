@@ -7,6 +7,8 @@ pub enum Purpose {
     Sample = 2,
     Blocks = 3,
     Levels = 4,
+    Permutation = 20,
+    Shadows = 21,
 }
 
 #[derive(Clone)]

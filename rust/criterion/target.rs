@@ -16,6 +16,7 @@ pub enum Criterion {
 }
 
 impl Criterion {
+    #[inline]
     pub fn is_for_classes(self) -> bool {
         matches!(self, Self::Gini | Self::Entropy)
     }

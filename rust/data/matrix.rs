@@ -166,6 +166,11 @@ enum Storage<'a> {
         places: Vec<Option<(u32, u32)>>,
     },
     Sparse(Compressed<'a>),
+    /// The columns of `source`, and then the same again with row `order[i]` in place of row `i`.
+    Doubled {
+        source: &'a Matrix<'a>,
+        order: &'a [u32],
+    },
 }
 
 pub struct Matrix<'a> {
@@ -226,6 +231,12 @@ impl<'a> Matrix<'a> {
         Self::new(n_rows, n_columns, Storage::Sparse(lines))
     }
 
+    /// A view of `source` beside a copy of it whose row `i` is its row `order[i]`.
+    pub fn beside_shuffled(source: &'a Matrix<'a>, order: &'a [u32]) -> Result<Self> {
+        source.require(0..source.n_columns)?;
+        Self::new(source.n_rows, 2 * source.n_columns, Storage::Doubled { source, order })
+    }
+
     pub fn n_rows(&self) -> usize {
         self.n_rows
     }
@@ -237,7 +248,7 @@ impl<'a> Matrix<'a> {
     pub fn compressed(&self) -> Option<&Compressed<'a>> {
         match &self.storage {
             Storage::Sparse(lines) => Some(lines),
-            Storage::Dense { .. } => None,
+            _ => None,
         }
     }
 
@@ -271,6 +282,16 @@ impl<'a> Matrix<'a> {
                 blocks[block as usize].get(row, column as usize)
             }
             Storage::Sparse(lines) => lines.get(row, column),
+            Storage::Doubled { source, order } => source.get_doubled(order, row, column),
+        }
+    }
+
+    /// Kept apart so that `get` is not recursive, and can be inlined.
+    #[inline(never)]
+    fn get_doubled(&self, order: &[u32], row: usize, column: usize) -> f64 {
+        match column.checked_sub(self.n_columns) {
+            Some(column) => self.get(order[row] as usize, column),
+            None => self.get(row, column),
         }
     }
 
@@ -299,6 +320,21 @@ impl<'a> Matrix<'a> {
                 self.for_each_stored(lines, rows, columns, |i, j, value| {
                     out[i * strides[0] + j * strides[1]] = value;
                 });
+            }
+            Storage::Doubled { source, order } => {
+                let (n_rows, width) = (self.n_rows, source.n_columns as u32);
+                let (own, copies) = columns.split_at(columns.partition_point(|&at| at < width));
+                if !own.is_empty() {
+                    source.read(rows.clone(), own, out, strides);
+                }
+                let copied: Vec<u32> = copies.iter().map(|column| column - width).collect();
+                let mut whole = vec![0.0; n_rows * copied.len()];
+                source.read(0..n_rows, &copied, &mut whole, [1, n_rows]);
+                for (j, column) in (own.len()..).zip(whole.chunks(n_rows)) {
+                    for (i, &row) in order[rows.clone()].iter().enumerate() {
+                        out[i * strides[0] + j * strides[1]] = column[row as usize];
+                    }
+                }
             }
         }
     }

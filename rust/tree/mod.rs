@@ -44,6 +44,12 @@ impl Node {
         Self { payload, tag: feature as u32 | flag | missing, left: left as u32 }
     }
 
+    /// The same split on another feature.
+    #[inline(always)]
+    pub fn with_feature(self, feature: usize) -> Self {
+        Self { tag: self.tag & (MISSING_RIGHT | INDIRECT) | feature as u32, ..self }
+    }
+
     #[inline(always)]
     pub fn is_leaf(self) -> bool {
         self.left == 0
