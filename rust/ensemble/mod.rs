@@ -1,10 +1,12 @@
 //! Trees and a base score: what prediction, explanation and storage see of any tree model.
 
+mod route;
 mod tile;
 mod walk;
 
 use std::sync::Arc;
 
+pub use route::{Route, Traveller};
 pub use tile::Tile;
 pub use walk::Walker;
 
@@ -67,6 +69,12 @@ impl Ensemble {
 
     pub fn used_features(&self) -> &[u32] {
         &self.used
+    }
+
+    /// A used feature's place in [`Ensemble::used_features`].
+    #[inline(always)]
+    pub fn slot(&self, feature: usize) -> usize {
+        self.slot_of_feature[feature] as usize
     }
 
     pub fn n_bytes(&self) -> usize {
@@ -158,6 +166,28 @@ impl Ensemble {
             }
         }
         purity
+    }
+
+    /// The standard error over trees of each feature's purity, in units of risk.
+    pub fn purity_errors(&self) -> Vec<f64> {
+        let n_trees = self.trees.len() as f64;
+        let largest_exponent = self.trees.iter().map(|tree| tree.risk_exponent).max().unwrap_or(0);
+        let means = self.purity(PurityUnit::Relative);
+        let [mut in_tree, mut squares] = [(); 2].map(|()| vec![0.0; self.n_features()]);
+        for tree in &self.trees {
+            for (at, node) in tree.splits() {
+                in_tree[node.feature()] +=
+                    libm::scalbn(tree.gain(at), tree.risk_exponent - largest_exponent);
+            }
+            for (_, node) in tree.splits() {
+                let purity: f64 = std::mem::take(&mut in_tree[node.feature()]);
+                squares[node.feature()] += purity * purity / n_trees;
+            }
+        }
+        let error = |(square, mean): (f64, f64)| {
+            libm::scalbn(((square - mean * mean).max(0.0) / n_trees).sqrt(), largest_exponent)
+        };
+        squares.into_iter().zip(means).map(error).collect()
     }
 }
 

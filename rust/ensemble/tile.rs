@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Ensemble;
 use crate::data::Matrix;
+use crate::tree::Tree;
 use crate::{Error, Result};
 
 /// Many rows to a tile let a tree be reused while it is in the cache; few keep the tile there.
@@ -58,6 +59,11 @@ impl Tile {
         self.rows.len()
     }
 
+    /// Row-major, by slot.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
     pub fn has_missing(&self) -> bool {
         self.has_missing
     }
@@ -65,6 +71,16 @@ impl Tile {
     /// `row` counts from the tile's first, and the model must use the feature.
     #[inline(always)]
     pub fn value(&self, model: &Ensemble, row: usize, feature: usize) -> f64 {
-        self.values[row * self.width + model.slot_of_feature[feature] as usize]
+        self.value_in_slot(row, model.slot(feature))
+    }
+
+    #[inline(always)]
+    pub fn value_in_slot(&self, row: usize, slot: usize) -> f64 {
+        self.values[row * self.width + slot]
+    }
+
+    /// Whether every split of the tree is numeric and meets only present values here.
+    pub fn is_plain_for(&self, tree: &Tree) -> bool {
+        !self.has_missing && tree.level_ranks.is_empty()
     }
 }

@@ -77,6 +77,10 @@ impl PyEnsemble {
         storage::reduce::<Self>(py, &self.0)
     }
 
+    fn purity_errors<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        py.detach(|| self.0.purity_errors()).into_pyarray(py)
+    }
+
     fn purity<'py>(&self, py: Python<'py>, unit: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let unit = match unit {
             "risk" => PurityUnit::Risk,

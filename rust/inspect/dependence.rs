@@ -1,0 +1,235 @@
+//! Partial dependence by its definition, from one pass of the rows through each tree.
+//!
+//! A split on a varied feature divides the grid and passes all its rows to both children; any other
+//! split divides the rows. A leaf then holds for its rows on a few boxes of the grid. Only their
+//! corners are marked, and running sums fill the boxes in at the end.
+
+use std::ops::Range;
+
+use super::partition;
+use crate::Result;
+use crate::data::Matrix;
+use crate::ensemble::{Ensemble, Tile};
+use crate::error::ensure;
+use crate::parallel::Job;
+use crate::tree::Tree;
+
+/// An average is summed in about this many parts, whatever the number of threads.
+const PARTS: usize = 16;
+
+/// Grid points from `run[0]` up to `run[1]`, which any split divides at a single place.
+type Run = [u32; 2];
+
+pub struct Axis {
+    feature: Option<usize>,
+    points: Vec<f64>,
+    runs: Vec<Run>,
+}
+
+impl Axis {
+    /// The points are numbers in increasing order followed by any NaN, or category codes.
+    pub fn new(feature: usize, points: Vec<f64>, categorical: bool) -> Result<Self> {
+        let ordered = if categorical { 0 } else { points.partition_point(|x| !x.is_nan()) };
+        ensure!(!points.is_empty() && points[..ordered].is_sorted(), "the grid must be sorted");
+        let singles = (ordered as u32..points.len() as u32).map(|at| [at, at + 1]);
+        let runs = (ordered > 0).then_some([0, ordered as u32]).into_iter().chain(singles);
+        Ok(Self { feature: Some(feature), runs: runs.collect(), points })
+    }
+
+    /// The other axis of a grid over one feature.
+    pub fn fixed() -> Self {
+        Self { feature: None, points: vec![0.0], runs: vec![[0, 1]] }
+    }
+}
+
+pub struct Dependence<'a> {
+    pub model: &'a Ensemble,
+    pub matrix: &'a Matrix<'a>,
+    pub axes: [Axis; 2],
+    /// The outputs to report.
+    pub outputs: Range<usize>,
+}
+
+struct Visit {
+    node: usize,
+    rows: Range<usize>,
+    /// For each axis, a part of `Pass::runs`.
+    runs: [Range<usize>; 2],
+    /// The runs from here on belong to visits that come before this one.
+    runs_end: usize,
+}
+
+#[derive(Default)]
+struct Pass {
+    rows: Vec<u32>,
+    runs: Vec<Run>,
+    stack: Vec<Visit>,
+}
+
+impl Dependence<'_> {
+    /// The values for one row: by output, first axis and second axis.
+    pub fn width(&self) -> usize {
+        self.outputs.len() * self.n_points()
+    }
+
+    fn n_points(&self) -> usize {
+        self.axes[0].points.len() * self.axes[1].points.len()
+    }
+
+    /// The weighted mean over the rows. Empty weights are all one.
+    pub fn average(&self, weights: &[f64], job: &Job) -> Result<Vec<f64>> {
+        let (model, n_rows) = (self.model, self.matrix.n_rows());
+        model.check(self.matrix)?;
+        ensure!(weights.is_empty() || weights.len() == n_rows, "each row must have a weight");
+        let total = if weights.is_empty() { n_rows as f64 } else { weights.iter().sum() };
+        // Long tiles make few visits to each node, so a short table is divided by trees instead.
+        let n_tiles = n_rows.div_ceil(Tile::max_rows(model));
+        let (tile_rows, n_stripes) = (n_rows.div_ceil(n_tiles), n_tiles.min(4 * PARTS));
+        let n_trees = model.trees().len().div_ceil(PARTS.div_ceil(n_stripes)).max(1);
+        let tasks = (0..n_stripes)
+            .flat_map(|stripe| model.trees().chunks(n_trees).map(move |trees| (stripe, trees)));
+        let parts = job.map(tasks, |(tile, pass): &mut (Tile, Pass), (stripe, trees)| {
+            let mut corners = vec![0.0; self.width()];
+            for first in (stripe * tile_rows..n_rows).step_by(n_stripes * tile_rows) {
+                tile.load(model, self.matrix, first..n_rows.min(first + tile_rows))?;
+                for tree in trees {
+                    job.check()?;
+                    self.for_each_corner(pass, tree, tile, |rows, corner, value| {
+                        let weight = if weights.is_empty() {
+                            rows.len() as f64
+                        } else {
+                            rows.iter().map(|&row| weights[first + row as usize]).sum()
+                        };
+                        corners[corner] += value * (weight / total);
+                    });
+                }
+                job.advance(tile.n_rows() * trees.len() / model.trees().len());
+            }
+            Ok(corners)
+        })?;
+        let sum = |at: usize| parts.iter().map(|part| part[at]).sum();
+        let mut average: Vec<f64> = (0..self.width()).map(sum).collect();
+        self.fill_in(&mut average);
+        Ok(average)
+    }
+
+    /// Fills `curves`, which is zeroed and has `width` values for each row.
+    pub fn individual(&self, curves: &mut [f64], job: &Job) -> Result<()> {
+        let width = self.width();
+        ensure!(curves.len() == self.matrix.n_rows() * width, "the result has the wrong shape");
+        self.model.for_each_tile(self.matrix, curves, job, |pass: &mut Pass, tile, curves| {
+            for tree in self.model.trees() {
+                job.check()?;
+                self.for_each_corner(pass, tree, tile, |rows, corner, value| {
+                    rows.iter().for_each(|&row| curves[row as usize * width + corner] += value);
+                });
+            }
+            curves.chunks_mut(width).for_each(|curve| self.fill_in(curve));
+            Ok(())
+        })
+    }
+
+    /// Calls `mark(rows, corner, value)` for the corners of every leaf's boxes.
+    #[inline]
+    fn for_each_corner(
+        &self,
+        Pass { rows, runs, stack }: &mut Pass,
+        tree: &Tree,
+        tile: &Tile,
+        mut mark: impl FnMut(&[u32], usize, f64),
+    ) {
+        let plain = tile.is_plain_for(tree);
+        rows.clear();
+        rows.extend(0..tile.n_rows() as u32);
+        runs.clear();
+        let whole = self.axes.each_ref().map(|axis| {
+            runs.extend(&axis.runs);
+            runs.len() - axis.runs.len()..runs.len()
+        });
+        stack.push(Visit { node: 0, rows: 0..rows.len(), runs: whole, runs_end: runs.len() });
+        while let Some(visit) = stack.pop() {
+            runs.truncate(visit.runs_end);
+            let (node, own) = (tree.nodes[visit.node], &mut rows[visit.rows.clone()]);
+            if node.is_leaf() {
+                let sides = visit.runs.map(|part| &runs[part]);
+                tree.for_each_entry(node, |entry| {
+                    self.mark_boxes(sides, entry.output as usize, |corner, sign| {
+                        mark(own, corner, sign * entry.value);
+                    });
+                });
+            } else if let Some(axis) =
+                self.axes.iter().position(|axis| axis.feature == Some(node.feature()))
+            {
+                for side in 0..2 {
+                    let start = runs.len();
+                    for at in visit.runs[axis].clone() {
+                        let [from, to] = runs[at];
+                        let points = &self.axes[axis].points[from as usize..to as usize];
+                        let n_left =
+                            points.partition_point(|&x| !tree.goes_right::<false>(node, x));
+                        let cut = from + n_left as u32;
+                        runs.extend(Some([[from, cut], [cut, to]][side]).filter(|[a, b]| a < b));
+                    }
+                    if runs.len() > start {
+                        let mut parts = visit.runs.clone();
+                        parts[axis] = start..runs.len();
+                        let (node, rows) = (node.left() + side, visit.rows.clone());
+                        stack.push(Visit { node, rows, runs: parts, runs_end: runs.len() });
+                    }
+                }
+            } else {
+                // Reordering does no harm to a waiting visit that shares these rows.
+                let slot = self.model.slot(node.feature());
+                let value = |row| tile.value_in_slot(row, slot);
+                let middle = visit.rows.start
+                    + if plain {
+                        partition(own, |row| tree.goes_right::<true>(node, value(row)))
+                    } else {
+                        partition(own, |row| tree.goes_right::<false>(node, value(row)))
+                    };
+                for (side, rows) in [(0, visit.rows.start..middle), (1, middle..visit.rows.end)] {
+                    if !rows.is_empty() {
+                        let (node, runs) = (node.left() + side, visit.runs.clone());
+                        stack.push(Visit { node, rows, runs, runs_end: visit.runs_end });
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn mark_boxes(&self, sides: [&[Run]; 2], output: usize, mut mark: impl FnMut(usize, f64)) {
+        if !self.outputs.contains(&output) {
+            return;
+        }
+        let [height, width] = self.axes.each_ref().map(|axis| axis.points.len());
+        let first = (output - self.outputs.start) * height * width;
+        let mut mark_line = |line: usize, sign: f64| {
+            for &[from, to] in sides[1] {
+                mark(first + line * width + from as usize, sign);
+                if (to as usize) < width {
+                    mark(first + line * width + to as usize, -sign);
+                }
+            }
+        };
+        for &[from, to] in sides[0] {
+            mark_line(from as usize, 1.0);
+            if (to as usize) < height {
+                mark_line(to as usize, -1.0);
+            }
+        }
+    }
+
+    /// Turns one row's corners into predictions.
+    fn fill_in(&self, corners: &mut [f64]) {
+        let width = self.axes[1].points.len();
+        let bases = &self.model.base()[self.outputs.clone()];
+        for (grid, base) in corners.chunks_mut(self.n_points()).zip(bases) {
+            for line in grid.chunks_mut(width) {
+                (1..width).for_each(|at| line[at] += line[at - 1]);
+            }
+            (width..grid.len()).for_each(|at| grid[at] += grid[at - width]);
+            grid.iter_mut().for_each(|sum| *sum = base + *sum / self.model.divisor());
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Out-of-bag permutation importance.
+
+mod worker;
+
+use std::collections::HashMap;
+
+use worker::Worker;
+
+use super::fingerprint;
+use crate::Result;
+use crate::criterion::Target;
+use crate::data::Matrix;
+use crate::ensemble::Ensemble;
+use crate::error::ensure;
+use crate::forest::Sampling;
+use crate::parallel::Job;
+
+/// The used columns are copied as floats if they are few or short; others are read in place.
+const NARROW: usize = 64;
+const SMALL_CELLS: usize = 1 << 20;
+const MAX_CELLS: usize = 1 << 25;
+
+const NOT_TRAINING_DATA: &str = "X is not the training data. Pass the same rows in the same order.";
+
+/// How much permuting a group raised one tree's error. Rises of zero are left out.
+pub struct Rise {
+    pub tree: u32,
+    pub group: u32,
+    /// 0 for all rows, and `1 + class` for the rows of one class.
+    pub subset: u32,
+    pub value: f64,
+}
+
+pub struct Permutation<'a> {
+    pub model: &'a Ensemble,
+    pub sampling: &'a Sampling,
+    pub matrix: &'a Matrix<'a>,
+    pub target: &'a Target,
+    /// (feature, group), sorted. A feature may be in several groups, or in none.
+    pub members: &'a [[u32; 2]],
+    pub seed: u64,
+    /// The [`fingerprint`] of the training data, if there is one.
+    pub fingerprint: Option<u64>,
+}
+
+/// The groups of each slot, and the slots of each group.
+struct Membership {
+    groups: Vec<Vec<u32>>,
+    slots: HashMap<u32, Vec<usize>>,
+}
+
+impl Permutation<'_> {
+    /// In tree order. Fails unless the matrix is the training data.
+    pub fn rises(&self, job: &Job) -> Result<Vec<Rise>> {
+        let (model, matrix, n_rows) = (self.model, self.matrix, self.matrix.n_rows());
+        model.check(matrix)?;
+        self.sampling.check(n_rows)?;
+        ensure!(
+            self.target.n_rows() == n_rows && self.target.n_outputs() == model.n_outputs(),
+            "y is not the training target"
+        );
+        ensure!(
+            self.sampling.draws().is_some(),
+            "a forest fitted with bootstrap=False has no out-of-bag rows"
+        );
+        ensure!(
+            self.fingerprint.is_none() || self.fingerprint == fingerprint(model, matrix, job)?,
+            "{NOT_TRAINING_DATA}"
+        );
+        let used = model.used_features();
+        if used.is_empty() {
+            Ok(Vec::new())
+        } else if n_rows * used.len() <= if used.len() <= NARROW { MAX_CELLS } else { SMALL_CELLS }
+        {
+            let mut cells = vec![0.0; n_rows * used.len()];
+            matrix.read(0..n_rows, used, &mut cells, [1, n_rows]);
+            let has_missing = cells.iter().fold(false, |any, cell| any | cell.is_nan());
+            self.rises_with(job, has_missing, by_column(&cells, n_rows))
+        } else {
+            let value = |row: u32, slot: usize| matrix.get(row as usize, used[slot] as usize);
+            self.rises_with(job, true, value)
+        }
+    }
+
+    fn rises_with(
+        &self,
+        job: &Job,
+        has_missing: bool,
+        value: impl Fn(u32, usize) -> f64 + Copy + Sync,
+    ) -> Result<Vec<Rise>> {
+        let mut membership = Membership { groups: Vec::new(), slots: HashMap::new() };
+        for (slot, &feature) in self.model.used_features().iter().enumerate() {
+            let later = &self.members[self.members.partition_point(|member| member[0] < feature)..];
+            let groups = later.iter().take_while(|member| member[0] == feature).map(|pair| pair[1]);
+            groups.clone().for_each(|group| membership.slots.entry(group).or_default().push(slot));
+            membership.groups.push(groups.collect());
+        }
+        let rises = job.map(0..self.model.trees().len(), |worker: &mut Worker, index| {
+            let rises = if has_missing || !self.model.trees()[index].level_ranks.is_empty() {
+                worker.measure::<false>(self, &membership, index, value)
+            } else {
+                worker.measure::<true>(self, &membership, index, value)
+            };
+            job.advance(1);
+            rises
+        })?;
+        Ok(rises.into_iter().flatten().collect())
+    }
+}
+
+/// Reads a cell by row and slot. Donors are scattered, but within one column, which stays cached.
+fn by_column(cells: &[f64], n_rows: usize) -> impl Fn(u32, usize) -> f64 + Copy + Sync {
+    move |row, slot| cells[slot * n_rows + row as usize]
+}
