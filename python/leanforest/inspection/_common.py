@@ -1,0 +1,36 @@
+"""What the explanations share."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from leanforest._bagging import BaseForest
+from leanforest._limits import check_cells
+from leanforest._schema import Schema
+
+
+def feature_labels(schema: Schema) -> np.ndarray:
+    """Return the features' names, or their positions if they have none."""
+    return np.arange(schema.n_features) if schema.names is None else np.array(schema.names, object)
+
+
+def require_forest(forest: Any, function: str) -> None:
+    if not isinstance(forest, BaseForest):
+        raise TypeError(
+            f"{function} needs one of leanforest's forests, but got {type(forest).__name__}."
+        )
+
+
+def result_array(shape: tuple[int, ...], what: str) -> np.ndarray:
+    """Return zeros for the core to fill, unless there would be too many."""
+    check_cells(math.prod(shape), f"{what} for this many rows at once")
+    return np.zeros(shape)
+
+
+def class_position(classes: np.ndarray | None, target: Any) -> int:
+    """Return the position of a class, given by its label."""
+    labels = [] if classes is None else classes.tolist()
+    if target not in labels:
+        raise ValueError(f"target must be one of {labels}; got {target!r}.")
+    return labels.index(target)

@@ -1,0 +1,263 @@
+"""Partial dependence and individual curves."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn import inspection
+from sklearn.base import is_classifier
+
+from leanforest import _core
+from leanforest._frames import feature_names, open_table
+from leanforest._matrix import column_values
+from leanforest._model import TreeModel
+from leanforest._runner import Runner
+from leanforest._schema import Schema, learn
+from leanforest._targets import Targets, row_weights
+from leanforest.inspection._common import result_array
+from leanforest.inspection._dependence_plots import plot_dependence
+from leanforest.inspection._grids import Grid, make_grid
+
+MAX_GRID_POINTS = 2**22
+_KINDS = ("average", "individual", "both")
+
+
+@dataclass(frozen=True, eq=False)
+class PartialDependence(Mapping[str, Any]):
+    """scikit-learn's keys, which are attributes too.
+
+    Attributes
+    ----------
+    grid_values : list of ndarray
+        The values of each feature.
+    average : ndarray
+        With shape (outputs, *grid). Two classes make one output, that of the second.
+    individual : ndarray
+        With shape (outputs, rows, *grid).
+    outputs : ndarray
+        The class or the position of each output.
+    response : str
+        What was computed: "prediction", "probability" or "raw score".
+    """
+
+    outputs: np.ndarray
+    response: str
+    _grids: list[Grid] = field(repr=False)
+    _items: dict[str, Any]
+
+    def __getitem__(self, key: str) -> Any:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("_items", ()):
+            raise AttributeError(f"This partial dependence has no attribute {name!r}.")
+        return self._items[name]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each output and grid point, and for each row of X if curves exist."""
+        keys = {"output": self.outputs} if len(self.outputs) > 1 else {}
+        if "individual" in self:
+            keys["row"] = np.arange(self.individual.shape[1])
+        names = [*keys, *(grid.label for grid in self._grids)]
+        index = pd.MultiIndex.from_product([*keys.values(), *self.grid_values], names=names)
+        columns = {}
+        if "average" in self:
+            spread = "individual" in self and self.individual.shape
+            means = np.broadcast_to(self.average[:, None], spread) if spread else self.average
+            columns["average"] = means.ravel()
+        if "individual" in self:
+            columns["individual"] = self.individual.ravel()
+        return pd.DataFrame(columns, index).reset_index(allow_duplicates=True)
+
+    def plot(self, ax: Any = None, *, target: Any = None, max_curves: int = 100) -> Any:
+        """Draw a line with a rug, bars for categories or a contour for a pair; return the axes.
+
+        `target` picks a class or an output. At most `max_curves` individual curves are drawn.
+        """
+        return plot_dependence(self, ax, target, max_curves)
+
+
+def partial_dependence(
+    estimator: Any,
+    X: Any,
+    features: Any,
+    kind: str = "average",
+    grid_resolution: int = 100,
+    custom_values: Mapping[str | int, Any] | None = None,
+    *,
+    percentiles: tuple[float, float] = (0.05, 0.95),
+    sample_weight: Any = None,
+) -> PartialDependence:
+    """Predict for the rows of X with one or two features set to each value of a grid.
+
+    leanforest's tree models take one pass: forests give predictions or probabilities, and boosted
+    trees their raw score. Any other estimator goes through scikit-learn's brute method.
+
+    Parameters
+    ----------
+    features : a name or position, or a list of one or two
+    kind : "average", "individual" or "both"
+        The mean over the rows, each row's own curve, or both.
+    grid_resolution : int
+        The most values for a numeric feature. One with fewer distinct values uses those.
+    custom_values : dict or None
+        Values to use instead, by feature. NaN or None stands for a missing value.
+    percentiles : (float, float)
+        The ends of a numeric grid.
+    sample_weight : array-like or None
+        The rows' weights in the average.
+    """
+    if not isinstance(kind, str) or kind not in _KINDS:
+        raise ValueError(f"kind must be one of {_KINDS}; got {kind!r}.")
+    if not isinstance(grid_resolution, Integral) or not 2 <= grid_resolution <= MAX_GRID_POINTS:
+        raise ValueError(
+            f"grid_resolution must be an integer from 2 to {MAX_GRID_POINTS:,}; got "
+            f"{grid_resolution!r}."
+        )
+    if np.shape(percentiles) != (2,) or not 0 <= percentiles[0] < percentiles[1] <= 1:
+        raise ValueError(f"percentiles must be two rising numbers in [0, 1]; got {percentiles!r}.")
+    if kind == "individual" and sample_weight is not None:
+        raise ValueError("sample_weight weighs the average, which kind='individual' leaves out.")
+    if not isinstance(custom_values, Mapping | None):
+        raise ValueError(f"custom_values must be a dict by feature; got {custom_values!r}.")
+    single = isinstance(features, str) or not isinstance(features, Iterable)
+    request = _Request(
+        [features] if single else list(features),
+        kind,
+        int(grid_resolution),
+        percentiles,
+        custom_values or {},
+        sample_weight,
+    )
+    compute = _in_one_pass if isinstance(estimator, TreeModel) else _by_scikit_learn
+    return compute(estimator, X, request)
+
+
+@dataclass(frozen=True)
+class _Request:
+    features: list[Any]
+    kind: str
+    resolution: int
+    percentiles: tuple[float, float]
+    custom_values: Mapping[str | int, Any]
+    sample_weight: Any
+
+    def resolve(self, schema: Schema) -> dict[int, Any]:
+        """Return each feature's position, with its custom values or None."""
+        positions = [schema.position(feature) for feature in self.features]
+        if len(positions) not in (1, 2) or len(set(positions)) < len(positions):
+            raise ValueError(f"features must be one feature or two distinct; got {self.features}.")
+        customs = {schema.position(key): values for key, values in self.custom_values.items()}
+        if stray := customs.keys() - positions:
+            raise ValueError(
+                f"custom_values has {schema.label(stray.pop())!r}, which is not among features."
+            )
+        return {position: customs.get(position) for position in positions}
+
+    def grid(self, schema: Schema, position: int, column: np.ndarray, custom: Any) -> Grid:
+        return make_grid(schema, position, column, self.resolution, self.percentiles, custom)
+
+
+def _result(
+    estimator: Any, response: str, grids: list[Grid], arrays: dict[str, np.ndarray]
+) -> PartialDependence:
+    count = len(next(iter(arrays.values())))
+    classes = getattr(estimator, "classes_", None)
+    outputs = classes[-count:] if isinstance(classes, np.ndarray) else np.arange(count)
+    items = arrays | {"grid_values": [grid.values for grid in grids]}
+    return PartialDependence(outputs, response, grids, items)
+
+
+def _in_one_pass(model: TreeModel, X: Any, request: _Request) -> PartialDependence:
+    model._check_fitted()
+    schema, ensemble = model._schema, model._ensemble
+    customs = request.resolve(schema)
+    needed = model._needed
+    if needed is not None:
+        needed = np.union1d(needed, [at for at in customs if customs[at] is None]).astype(np.int64)
+    matrix = schema.convert(X, needed, owner=type(model).__name__)
+    grids = []
+    for at, custom in customs.items():
+        column = column_values(matrix, at) if needed is None or at in needed else np.empty(0)
+        grids.append(request.grid(schema, at, column, custom))
+
+    # The core takes each axis sorted, with NaN last.
+    orders = [np.argsort(grid.points, kind="stable") for grid in grids]
+    axes = [
+        (at, grid.points[order].tolist(), grid.categorical)
+        for at, grid, order in zip(customs, grids, orders, strict=True)
+    ]
+    first = int(is_classifier(model) and ensemble.n_outputs == 2)
+    shape = (ensemble.n_outputs - first, *map(len, orders))
+    if (size := np.prod(shape)) > MAX_GRID_POINTS:
+        raise ValueError(
+            f"The grid has {size:,} points over all outputs; the limit is {MAX_GRID_POINTS:,}. "
+            "Lower grid_resolution, or give custom_values."
+        )
+    weights = row_weights(request.sample_weight, Targets(np.empty(matrix.n_rows)))
+    runner = Runner(model.n_jobs, schema, matrix.n_rows, "rows")
+    if request.kind == "average":
+        arrays = {"average": np.zeros(shape)}
+        _core.partial_dependence(
+            ensemble, matrix, axes, first, arrays["average"], runner, weights=weights
+        )
+    else:
+        curves = result_array((matrix.n_rows, *shape), "Individual curves")
+        _core.partial_dependence(ensemble, matrix, axes, first, curves, runner)
+        arrays = {"individual": curves.swapaxes(0, 1)}
+        if request.kind == "both":
+            arrays["average"] = np.average(curves, 0, weights if len(weights) else None)
+    for axis, order in enumerate(orders, -len(orders)):
+        if (np.diff(order) < 0).any():
+            arrays = {key: array.take(np.argsort(order), axis) for key, array in arrays.items()}
+    response = "probability" if is_classifier(model) else "prediction"
+    return _result(model, response if ensemble.is_averaged else "raw score", grids, arrays)
+
+
+def _by_scikit_learn(estimator: Any, X: Any, request: _Request) -> PartialDependence:
+    if issparse(X):
+        raise ValueError(
+            f"scikit-learn's partial dependence, which {type(estimator).__name__} needs, does not "
+            "take a sparse X."
+        )
+    table = open_table(X)
+    whole = Schema(table.shape[1], feature_names(table.labels))
+    customs = request.resolve(whole)
+    is_frame = table.labels is not None
+    if is_frame and not isinstance(X, pd.DataFrame):
+        X = pd.DataFrame({name: table.column(at) for at, name in enumerate(table.labels or ())})
+    X = X.copy(deep=False) if is_frame else np.asarray(X)
+    grids = []
+    for at, custom in customs.items():
+        column = X.iloc[:, at] if is_frame else pd.Series(X[:, at])
+        schema, matrix = learn(column.to_frame(str(whole.label(at))))
+        grid = request.grid(schema, 0, column_values(matrix, 0), custom)
+        grids.append(Grid(whole.label(at), grid.values, grid.points, grid.categorical, grid.marks))
+        # scikit-learn refuses integer columns, which would round the grid.
+        if column.dtype.kind in "iub" and is_frame:
+            X.isetitem(at, column.astype(np.float64))
+        elif column.dtype.kind in "iub":
+            X = X.astype(np.float64)
+    found = inspection.partial_dependence(
+        estimator,
+        X,
+        list(customs),
+        sample_weight=request.sample_weight,
+        custom_values={at: grid.values for at, grid in zip(customs, grids, strict=True)},
+        method="brute",
+        kind=request.kind,
+    )
+    response = "prediction"
+    if is_classifier(estimator):
+        response = "probability" if hasattr(estimator, "predict_proba") else "raw score"
+    return _result(estimator, response, grids, {key: found[key] for key in _KINDS if key in found})

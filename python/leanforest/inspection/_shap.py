@@ -1,0 +1,150 @@
+"""Path-dependent SHAP values."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from leanforest import _core, _plotting
+from leanforest._matrix import Matrix, column_values
+from leanforest._model import TreeModel
+from leanforest._schema import Schema
+from leanforest.inspection._common import class_position, feature_labels, result_array
+
+_MAX_POINTS = 2000
+_SWARM_BINS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class ShapValues:
+    """Each feature's share in each prediction: `base_values + values.sum(axis=1)` gives it back.
+
+    Attributes
+    ----------
+    values : ndarray
+        With shape (rows, features), or (rows, features, outputs) if there are several.
+    base_values : ndarray
+        The mean output in training, repeated for each row: (rows,) or (rows, outputs).
+    feature_names : ndarray
+        The features' names or positions.
+    outputs : ndarray
+        The class or the position of each output.
+    """
+
+    values: np.ndarray
+    base_values: np.ndarray
+    feature_names: np.ndarray
+    outputs: np.ndarray
+    _schema: Schema = field(repr=False)
+    _matrix: Matrix = field(repr=False)
+    _needed: np.ndarray | None = field(repr=False)
+
+    def _output(self, target: Any) -> tuple[np.ndarray, Any]:
+        """Return one output's values and its label. Of two, the second is the default."""
+        if target is None and len(self.outputs) > 2:
+            raise ValueError(f"Choose one of the outputs {self.outputs.tolist()} with target.")
+        at = -1 if target is None else class_position(self.outputs, target)
+        return np.atleast_3d(self.values)[:, :, at], self.outputs[at]
+
+    def _column(self, position: int) -> np.ndarray:
+        if self._needed is not None and position not in self._needed:
+            return np.full(len(self.values), np.nan)
+        column = column_values(self._matrix, position)
+        return np.where(column < 0, np.nan, column) if position in self._schema.levels else column
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the values with a column for each feature, or each feature and output."""
+        columns = pd.Index(self.feature_names)
+        if self.values.ndim == 3:
+            columns = pd.MultiIndex.from_product(
+                [columns, self.outputs], names=["feature", "output"]
+            )
+        return pd.DataFrame(self.values.reshape(len(self.values), -1), columns=columns)
+
+    def to_shap(self) -> Any:
+        """Return a `shap.Explanation`, for the plots of the shap package, which it imports."""
+        import shap
+
+        data = np.column_stack([self._column(at) for at in range(len(self.feature_names))])
+        shown = data.astype(object) if self._schema.levels else None
+        for at, levels in self._schema.levels.items():
+            codes = np.nan_to_num(data[:, at], nan=-1).astype(int)
+            np.asarray(shown)[:, at] = np.array([*levels, "(other)", None], object)[codes]
+        return shap.Explanation(
+            self.values,
+            self.base_values,
+            data,
+            shown,
+            feature_names=list(self._schema.names or (f"x{at}" for at in self.feature_names)),
+            output_names=list(map(str, self.outputs)) if self.values.ndim == 3 else None,
+        )
+
+    def plot(self, ax: Any = None, *, top_n: int | None = 15, target: Any = None) -> Any:
+        """Draw a point for each row and leading feature, coloured by the feature's rank.
+
+        Categories and missing values are grey. `target` picks a class or an output; without it,
+        more than two are summarized as bars. Returns the axes.
+        """
+        if target is None and len(self.outputs) > 2:
+            sizes = np.abs(self.values).mean(axis=0).sum(axis=1)
+            title = "Mean |SHAP value|, summed over outputs"
+            return _plotting.ranking(ax, self.feature_names, sizes, title, None, top_n)
+        from matplotlib import colormaps
+
+        values, output = self._output(target)
+        shown = _plotting.largest(np.abs(values).mean(axis=0), top_n)
+        ax = _plotting.axes(ax, 6.5, 1.2 * _plotting.height_for(len(shown)))
+        rows = np.unique(np.linspace(0, len(values) - 1, _MAX_POINTS).astype(int))
+        colors = colormaps["plasma"].with_extremes(bad=_plotting.MUTED)
+        style = {"s": 7, "linewidths": 0, "plotnonfinite": True, "rasterized": True}
+        ax.axvline(0, color=_plotting.INK, linewidth=0.6, zorder=0.9)
+        for line, at in enumerate(shown):
+            shades = np.full(len(rows), np.nan)
+            if at not in self._schema.levels:
+                column = self._column(at)[rows]
+                count = max(np.count_nonzero(~np.isnan(column)), 1)
+                shades = (rankdata(column, nan_policy="omit") - 0.5) / count
+            x = values[rows, at]
+            dots = ax.scatter(x, line + _swarm(x), c=shades, cmap=colors, vmin=0, vmax=1, **style)
+        labels = [_plotting.feature_text(name) for name in self.feature_names[shown]]
+        _plotting.label_rows(ax, labels, len(self.feature_names))
+        suffix = f" for {_plotting.text(output)}" if len(self.outputs) > 1 else ""
+        ax.set_xlabel(f"SHAP value{suffix}")
+        bar = ax.figure.colorbar(dots, ax=ax, aspect=40)
+        bar.set_ticks([0, 1], labels=["Low", "High"])
+        bar.set_label("Feature value", labelpad=-12)
+        bar.outline.set_visible(False)
+        return ax
+
+
+def _swarm(values: np.ndarray) -> np.ndarray:
+    """Return offsets that stack points of about the same value on both sides of their line."""
+    bins = ((values - values.min()) / (np.ptp(values) or 1) * _SWARM_BINS).astype(int)
+    places = pd.Series(bins).groupby(bins).cumcount().to_numpy()
+    layers = (places + 1) // 2 * (-1.0) ** places
+    return 0.4 * layers / max(np.abs(layers).max(), 5)
+
+
+def shap_values(model: Any, X: Any) -> ShapValues:
+    """Return the exact Shapley values of each prediction, by the path-dependent rule.
+
+    A feature that is left out follows both sides of a split, in proportion to their training
+    weight. Forests are explained on their prediction or their probabilities, and boosted trees on
+    their raw score.
+    """
+    if not isinstance(model, TreeModel):
+        raise TypeError(
+            f"shap_values needs one of leanforest's tree models, but got {type(model).__name__}. "
+            "For a selector, pass its estimator_ and the transformed X."
+        )
+    matrix, runner = model._convert(X)
+    ensemble, schema = model._ensemble, model._schema
+    count = ensemble.n_outputs
+    values = result_array((matrix.n_rows, schema.n_features, count), "SHAP values")
+    base = np.tile(_core.shap_values(ensemble, matrix, values, runner), (matrix.n_rows, 1))
+    if count == 1:
+        values, base = values[:, :, 0], base[:, 0]
+    outputs = getattr(model, "classes_", np.arange(count))[-count:]
+    return ShapValues(values, base, feature_labels(schema), outputs, schema, matrix, model._needed)
