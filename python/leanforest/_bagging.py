@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from leanforest import _core
 from leanforest._estimators import TreeSequence
+from leanforest._explained import ForestExplanations
 from leanforest._growth import FOREST_CONSTRAINTS, Limits, draw_count, draw_seed, forest_limits
 from leanforest._limits import check_cells
 from leanforest._matrix import Matrix
@@ -59,7 +60,7 @@ class Growth:
         return _core.grow_forest(*arguments, **options)
 
 
-class BaseForest(TreeSequence):
+class BaseForest(ForestExplanations, TreeSequence):
     n_estimators: int
     criterion: str
     bootstrap: bool
@@ -71,6 +72,9 @@ class BaseForest(TreeSequence):
     n_outputs_: int
 
     _seed: int
+    # Hashes of the training y and X, where they were taken.
+    _target_checksum: int | None = None
+    _fingerprint: int | None = None
     # The first tree of each fit with its sampling; a warm start on other rows adds one.
     _samplings: tuple[tuple[int, _core.Sampling], ...]
 
@@ -141,6 +145,7 @@ class BaseForest(TreeSequence):
             )
         fitted = self._grow(growth, self._ensemble if self._continues else None)
         fitted |= {"_schema": data.schema, "_seed": data.seed, "_samplings": samplings}
+        fitted |= self._identify(data, fitted["_ensemble"])
         fitted["n_outputs_"] = data.targets.n_outputs
         if (classes := data.targets.classes) is not None:
             fitted |= {"classes_": classes, "n_classes_": len(classes)}
@@ -155,6 +160,14 @@ class BaseForest(TreeSequence):
     def _leaf_attributes(self, ensemble: _core.Ensemble, growth: Growth) -> dict[str, Any]:
         """Return the fitted attributes that record the training rows in the leaves."""
         return {}
+
+    def _identify(self, data: Training, ensemble: _core.Ensemble) -> dict[str, Any]:
+        """Return what tells the training data from any other."""
+        fingerprint = None
+        # After a warm start, a hash of this X would vouch for trees that may not have seen it.
+        if self.bootstrap and not self._continues:
+            fingerprint = _core.fingerprint(ensemble, data.matrix, Runner(self.n_jobs, data.schema))
+        return {"_fingerprint": fingerprint, "_target_checksum": data.targets.checksum()}
 
     def _check_continuation(self, data: Training) -> None:
         n_earlier, classes = self._ensemble.n_trees, getattr(self, "classes_", None)
@@ -198,6 +211,9 @@ class BaseForest(TreeSequence):
         ensemble, fitted = self._ensemble, vars(self)
         require(ensemble.is_averaged and not any(ensemble.base), "_ensemble")
         require(type(self._seed) is int and 0 <= self._seed < 2**64, "_seed")
+        for name in ("_target_checksum", "_fingerprint"):
+            value = getattr(self, name)
+            require(value is None or (type(value) is int and 0 <= value < 2**64), name)
         require(type(self.n_outputs_) is int, "n_outputs_")
         require(type(self._samplings) is tuple, "_samplings")
         firsts = [first for first, _ in self._samplings]

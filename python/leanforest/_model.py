@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from leanforest import _core, _export
+from leanforest._explained import TreeExplanations
 from leanforest._matrix import Matrix
 from leanforest._runner import Runner
 from leanforest._schema import Schema
@@ -114,7 +115,7 @@ class Model(BaseEstimator):
         return matrix, Runner(self.n_jobs, self._schema, matrix.n_rows, "rows")
 
 
-class TreeModel(Model):
+class TreeModel(TreeExplanations, Model):
     _ensemble: _core.Ensemble
 
     def _check_state(self) -> None:

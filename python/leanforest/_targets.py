@@ -1,6 +1,7 @@
 """Validation of y and of the weights of its rows."""
 
 import warnings
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +37,11 @@ class Targets:
     def labels(self) -> np.ndarray:
         """y as the user gave it."""
         return self.y if self.classes is None else self.classes[self.y]
+
+    def checksum(self) -> int:
+        """The same for equal targets, in whatever type and layout they were given."""
+        # Adding zero turns -0.0 into 0.0.
+        return zlib.crc32(np.ascontiguousarray(self.y + 0, self.y.dtype.newbyteorder("<")).data)
 
     def to_core(self, criterion: str) -> _core.Target:
         if self.classes is None:
