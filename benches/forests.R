@@ -26,7 +26,7 @@ packages <- list(
       ranger(
         x = X, y = y, num.trees = trees, mtry = job$candidates, min.node.size = job$node_size,
         regularization.factor = job$gain_factor, oob.error = FALSE, verbose = FALSE,
-        num.threads = if (job$gain_factor < 1) 1 else job$threads
+        importance = job$importance, num.threads = if (job$gain_factor < 1) 1 else job$threads
       )
     },
     predict = function(model, X) {

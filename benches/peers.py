@@ -32,7 +32,7 @@ def _measure(work: Workload, build: Callable[[Workload, int], Any]) -> tuple[Res
     )
 
 
-def _forest_class(module: Any, work: Workload) -> Any:
+def forest_class(module: Any, work: Workload) -> Any:
     kind = "Random" if work.gain_factor is None else "Regularized"
     return getattr(module, f"{kind}Forest{'Classifier' if work.classification else 'Regressor'}")
 
@@ -41,7 +41,7 @@ def leanforest(work: Workload, options: Options) -> Result:
     import leanforest as module
 
     def build(work: Workload, seed: int) -> Any:
-        forest = _forest_class(module, work)
+        forest = forest_class(module, work)
         return forest(**work.forest_params(), n_jobs=options.threads, random_state=seed)
 
     result, model = _measure(work, build)
@@ -72,17 +72,21 @@ def _encoder(impute: bool) -> Any:
     )
 
 
+def sklearn_forest(module: Any, work: Workload, options: Options, seed: int) -> Any:
+    return forest_class(module, work)(
+        n_estimators=work.trees,
+        max_features=work.candidates,
+        min_samples_split=work.node_size + 1,
+        n_jobs=options.threads,
+        random_state=seed,
+    )
+
+
 def _sklearn_like(
     module: Any, work: Workload, options: Options, impute: bool
 ) -> tuple[Result, Any]:
     def build(work: Workload, seed: int) -> Any:
-        forest = _forest_class(module, work)(
-            n_estimators=work.trees,
-            max_features=work.candidates,
-            min_samples_split=work.node_size + 1,
-            n_jobs=options.threads,
-            random_state=seed,
-        )
+        forest = sklearn_forest(module, work, options, seed)
         if isinstance(work.X_train, pd.DataFrame):
             return make_pipeline(_encoder(impute), forest)
         return forest
@@ -119,7 +123,7 @@ def _write_matrix(X: Any, path: Path) -> None:
         np.ascontiguousarray(X.T, dtype=float).tofile(path)
 
 
-def _in_r(package: str, work: Workload, options: Options) -> Result:
+def _in_r(package: str, work: Workload, options: Options, importance: str = "none") -> Result:
     X_train, X_test = work.X_train, work.X_test
     encode_train = encode_test = 0.0
     if isinstance(X_train, pd.DataFrame):
@@ -137,6 +141,7 @@ def _in_r(package: str, work: Workload, options: Options) -> Result:
         "candidates": work.candidates,
         "node_size": work.node_size,
         "gain_factor": 1 if work.gain_factor is None else work.gain_factor,
+        "importance": importance,
         "threads": options.threads,
         "max_repeats": measure.MAX_REPEATS,
         "repeat_seconds": measure.REPEAT_SECONDS,
@@ -166,8 +171,8 @@ def _in_r(package: str, work: Workload, options: Options) -> Result:
     return result
 
 
-def ranger(work: Workload, options: Options) -> Result:
-    return _in_r("ranger", work, options)
+def ranger(work: Workload, options: Options, importance: str = "none") -> Result:
+    return _in_r("ranger", work, options, importance)
 
 
 def rrf(work: Workload, options: Options) -> Result:
