@@ -13,13 +13,14 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import explain_suite
 import forest_suites
 from measure import Options, isolated
 from suite import LIBRARIES, Race, is_installed
 from table import Table
 from workloads import MissingData
 
-RACES = [*forest_suites.RACES]
+RACES = [*forest_suites.RACES, *explain_suite.RACES]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -17,6 +17,8 @@ PYTHON_MODULES = {
     "leanforest-array": "leanforest",
     "sklearn": "sklearn",
     "intelex": "sklearnex",
+    "shap": "shap",
+    "shapiq": "shapiq",
 }
 R_PACKAGES = ("ranger", "RRF")
 LIBRARIES = (*PYTHON_MODULES, *R_PACKAGES)

@@ -27,6 +27,8 @@ pub mod format;
 
 pub mod select;
 
+pub mod inspect;
+
 #[cfg(feature = "python")]
 mod python;
 

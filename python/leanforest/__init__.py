@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from leanforest._storage import load as load
     from leanforest.forest import *  # noqa: F403
     from leanforest.genotypes import *  # noqa: F403
+    from leanforest.inspection import *  # noqa: F403
     from leanforest.regularized import *  # noqa: F403
     from leanforest.search import *  # noqa: F403
     from leanforest.selection import *  # noqa: F403
@@ -29,8 +30,14 @@ _MODULE_OF = {
     "SelectionPath": "selection",
     "StabilitySelector": "selection",
     "selection_path": "selection",
+    "corrected_importance": "inspection",
+    "oob_permutation_importance": "inspection",
+    "partial_dependence": "inspection",
+    "plot_importance": "inspection",
+    "plot_oob_error": "inspection",
+    "shap_values": "inspection",
 }
-_SUBMODULES = ("datasets",)
+_SUBMODULES = ("datasets", "inspection")
 
 __all__ = ["__version__", *_MODULE_OF, *_SUBMODULES]
 

@@ -96,6 +96,7 @@ class Ensemble(_Stored):
     def n_outputs(self) -> int: ...
     @property
     def n_bytes(self) -> int: ...
+    def purity_errors(self) -> np.ndarray: ...
     def purity(self, unit: Literal["risk", "relative", "share_of_tree"]) -> np.ndarray: ...
     def predict(self, input: Matrix, runner: Runner) -> np.ndarray: ...
     def apply(self, input: Matrix, runner: Runner) -> np.ndarray: ...
@@ -140,3 +141,44 @@ def survey(
     With `cover`, a row for each place of `chosen` in that range: the part of that feature's
     surplus that each column matches.
     """
+
+def fingerprint(model: Ensemble, input: Matrix, runner: Runner) -> int | None:
+    """A hash of the columns that the model uses, unless that would slow its fit."""
+
+def permutation_rises(
+    model: Ensemble,
+    sampling: Sampling,
+    input: Matrix,
+    target: Target,
+    members: np.ndarray,
+    seed: int,
+    fingerprint: int | None,
+    runner: Runner,
+) -> tuple[np.ndarray, np.ndarray]:
+    """(0 or 1 + class, group, tree) of each rise in error that is not zero, and the rises."""
+
+def purity_beside_shadows(
+    input: Matrix,
+    levels: np.ndarray,
+    target: Target,
+    samplings: Sequence[Sampling],
+    limits: Limits,
+    n_trees: int,
+    runner: Runner,
+) -> np.ndarray:
+    """For each sampling's forest, the purity of the features and then of their shadows."""
+
+def partial_dependence(
+    model: Ensemble,
+    input: Matrix,
+    axes: Sequence[tuple[int, Sequence[float], bool]],
+    first_output: int,
+    out: np.ndarray,
+    runner: Runner,
+    *,
+    weights: np.ndarray | None = None,
+) -> None:
+    """Fills `out` with each row's curves, or with their mean if there are weights, even empty."""
+
+def shap_values(model: Ensemble, input: Matrix, out: np.ndarray, runner: Runner) -> np.ndarray:
+    """Fills `out`, and returns the expected value of each output."""

@@ -4,6 +4,7 @@ mod ensemble;
 mod export;
 mod forest;
 mod input;
+mod inspect;
 mod quantiles;
 mod runner;
 mod select;
@@ -19,6 +20,10 @@ mod _core {
     use super::forest::{PySampling, grow_forest, out_of_bag};
     #[pymodule_export]
     use super::input::{PyTable, PyTarget};
+    #[pymodule_export]
+    use super::inspect::{
+        fingerprint, partial_dependence, permutation_rises, purity_beside_shadows, shap_values,
+    };
     #[pymodule_export]
     use super::{
         export::{decision_path, tree_arrays},
