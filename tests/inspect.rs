@@ -72,7 +72,7 @@ fn worth(model: &Ensemble, row: &[f64], known: usize, output: usize) -> f64 {
         } else if known >> node.feature() & 1 == 1 {
             child(tree.goes_right::<false>(node, row[node.feature()]).into())
         } else {
-            let weighted = |side| tree.stats[node.left() + side].weight * child(side);
+            let weighted = |side: usize| tree.stats[node.left() + side].weight * child(side);
             (weighted(0) + weighted(1)) / tree.stats[at].weight
         }
     }
