@@ -14,7 +14,7 @@ impl Quadrature {
     /// and `b` in [0, 1]. Half as many are exact. The Legendre coefficients of such a product fall
     /// like `exp(-k² / factors)`, so for long ones far fewer leave only rounding error.
     pub fn size_for(factors: usize) -> usize {
-        factors.div_ceil(2).min((10 * factors).isqrt() + 3)
+        factors.div_ceil(2).min((15 * factors).isqrt() + 3)
     }
 
     pub fn new(size: usize) -> Self {
