@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 from scipy.sparse import csc_array, csr_array, issparse
 
 from leanforest._matrix import Matrix, Sparse, dense_matrix, sparse_matrix
@@ -20,18 +21,23 @@ def _indexable(X: Any) -> Any:
 
 
 def table_width(X: Any) -> int:
-    return int((X if hasattr(X, "shape") else np.asarray(X)).shape[1])
+    return int((X if hasattr(X, "shape") else np.asarray(X, object)).shape[1])
 
 
 def table_rows(X: Any, rows: np.ndarray) -> Any:
     """Return these rows of an array, sparse matrix or frame."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[rows]
     table = _indexable(X)
     return table[rows].to_native() if isinstance(table, nw.DataFrame) else table[rows]
 
 
 def table_columns(X: Any, positions: Positions) -> Any:
     """Return these columns of an array, sparse matrix or frame."""
-    table, positions = _indexable(X), np.asarray(positions, np.int64)
+    positions = np.asarray(positions, np.int64)
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, positions]  # which keeps the index even without columns
+    table = _indexable(X)
     if isinstance(table, nw.DataFrame):
         return table[:, positions.tolist()].to_native()
     return table[:, positions]

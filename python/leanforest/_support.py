@@ -9,7 +9,9 @@ import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
+from leanforest._matrix import Matrix
 from leanforest._model import Model
+from leanforest._runner import Runner
 from leanforest._schema import Schema
 from leanforest._subsets import table_columns, table_width
 from leanforest.genotypes import Genotypes
@@ -54,13 +56,6 @@ class SupportMixin(TransformerMixin, Model):
         support[self._selected] = True
         return support
 
-    def _ranked_frame(self, name: str, scores: np.ndarray) -> pd.DataFrame:
-        """Return a row for every feature, from the highest score down."""
-        order = np.argsort(-scores, kind="stable")
-        labels = order if self._schema.names is None else self.feature_names_in_[order]
-        columns = {"feature": labels, name: scores[order], "selected": self.support_[order]}
-        return pd.DataFrame(columns)
-
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Return a mask of the selected features, or their positions in increasing order."""
         return np.flatnonzero(self.support_) if indices else self.support_
@@ -88,10 +83,46 @@ class SupportMixin(TransformerMixin, Model):
                 return X[:, needed] if X.shape[1] == self.n_features_in_ else X
             aligned = self._schema.align(X, needed, type(self).__name__)
             return aligned[:, self.get_feature_names_out()]
+        if (labels := self._matched_labels(X)) is not None:
+            position = {label: at for at, label in enumerate(labels)}
+            return table_columns(X, [position[name] for name in self.get_feature_names_out()])
+        width = table_width(X)
+        return table_columns(X, needed if width == self.n_features_in_ else range(width))
+
+    def _matched_labels(self, X: Any) -> list[str] | None:
+        """Return the names of X's columns, if they are matched by name and not by position."""
         frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if not isinstance(frame, nw.DataFrame):
-            width = table_width(X)
-            return table_columns(X, needed if width == self.n_features_in_ else range(width))
-        if self._schema.names is not None and all(isinstance(c, str) for c in frame.columns):
-            return frame[:, self.get_feature_names_out().tolist()].to_native()
-        return table_columns(X, needed) if frame.shape[1] > len(needed) else X
+        if self._schema.names is None or not isinstance(frame, nw.DataFrame):
+            return None
+        return frame.columns if all(isinstance(label, str) for label in frame.columns) else None
+
+
+class Selector(SupportMixin):
+    """Learns from y which columns to keep, and ranks them."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _convert(self, X: Any) -> tuple[Matrix, Runner]:
+        converted = super()._convert(X)
+        # Unnamed columns could come in the order of selection or in that of training.
+        is_named = self._schema.names is not None and isinstance(X, Genotypes)
+        if (
+            not (is_named or self._matched_labels(X) is not None)
+            and (width := table_width(X)) != self.n_features_in_
+        ):
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Only a frame with named columns may "
+                "leave out those that were not selected."
+            )
+        return converted
+
+    def _ranked_frame(self, name: str, scores: np.ndarray) -> pd.DataFrame:
+        """Return a row for every feature, from the highest score down."""
+        order = np.argsort(-scores, kind="stable")
+        labels = order if self._schema.names is None else self.feature_names_in_[order]
+        columns = {"feature": labels, name: scores[order], "selected": self.support_[order]}
+        return pd.DataFrame(columns)

@@ -81,12 +81,19 @@ def checked_allowance(
     return Allowance(min(most, schema.n_features), always, prices, budget)
 
 
+def singled_out(forest: Any, schema: Schema) -> np.ndarray:
+    """Return a mask of the features given a `gain_factor` of zero, which no guide lets back in.
+
+    Zero for all is different: it leaves the factors to the guide.
+    """
+    factors = forest._unguided_factors(schema)[0]
+    return (factors == 0) & factors.any()
+
+
 def without_barred(allowance: Allowance, forest: Any) -> Allowance:
-    """Bar what the fitted forest bars, and features singled out by a `gain_factor` of zero."""
-    own, by_depth = forest._unguided_factors(forest._schema)
+    """Bar what the fitted forest bars, and lower the count to what can still be had."""
+    by_depth = forest._unguided_factors(forest._schema)[1]
     barred = (forest.gain_factors_ == 0) & (not by_depth.any())
-    if own.any():
-        barred |= own == 0
     barred[allowance.always] = False
     costs = np.where(barred, np.inf, allowance.costs)
     cheapest_first = np.argsort(costs, kind="stable").tolist()

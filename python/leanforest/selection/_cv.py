@@ -6,6 +6,7 @@ import numpy as np
 
 from leanforest import _plotting
 from leanforest._growth import count_from
+from leanforest._model import is_array, require
 from leanforest._subsets import table_columns
 from leanforest._tasks import run_tasks
 from leanforest.selection._folds import (
@@ -119,6 +120,7 @@ class ForestSelectorCV(BaseForestSelector):
         costs: Any = None,
         budget: float | None = None,
         method: str = "search",
+        screen: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -129,6 +131,7 @@ class ForestSelectorCV(BaseForestSelector):
         self.costs = costs
         self.budget = budget
         self.method = method
+        self.screen = screen
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -140,11 +143,12 @@ class ForestSelectorCV(BaseForestSelector):
         limits = self._allowance(forest, data, most)
         rows, judge = Rows.of(data), Judge.of(self.scoring, forest)
         folds = make_folds(5 if self.cv is None else self.cv, rows, groups, forest)
-        ranking, allowance = self._rank(forest, data, limits.count)
-        sizes = _sizes(max(1, len(allowance.always)), len(ranking))
+        sizes = _sizes(max(1, len(limits.always)), limits.count)
 
         # A bare copy travels with the tasks, since `cv` may be a generator.
-        ranker = ForestSelectorCV(costs=self.costs, budget=self.budget, method=self.method)
+        ranker = ForestSelectorCV(
+            costs=self.costs, budget=self.budget, method=self.method, screen=self.screen
+        )
         study = _Study(ranker, forest, rows, judge, sizes, limits.count)
         found = np.array(run_tasks(_score_fold, study, folds, "folds"))
         scores, on_all = found[:, :-1], found[:, -1]
@@ -154,6 +158,7 @@ class ForestSelectorCV(BaseForestSelector):
                 for at, row in enumerate(scores)
             ]
         )
+        ranking, allowance = self._rank(forest, data, limits.count)
         selected = ranking[: sizes[one_standard_error(scores)]]
         results = {
             "n_features": np.array(sizes),
@@ -170,6 +175,14 @@ class ForestSelectorCV(BaseForestSelector):
             "scoring_": judge.name,
         }
         return self._commit(self._refitted(forest, data, selected, allowance) | fitted)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        n_sizes = len(self.cv_results_["n_features"])
+        columns = self.cv_results_.values()
+        require(all(is_array(column, "if", n_sizes) for column in columns), "cv_results_")
+        require(is_array(self.all_features_scores_, "f", None), "all_features_scores_")
+        require(isinstance(self.scoring_, str), "scoring_")
 
     def plot(self, ax: Any = None) -> Any:
         """Draw held-out error against k, beside the forest on all features; return the axes."""

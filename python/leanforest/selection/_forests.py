@@ -1,5 +1,6 @@
 """The forests behind a selector: the regularized one that it is given, and the plain refit."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,13 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from leanforest._bagging import BaseForest, Training
-from leanforest._growth import directions, draw_seed
+from leanforest._growth import draw_seed, per_feature
+from leanforest._schema import Schema
 from leanforest._subsets import matrix_columns
+from leanforest._support import feature_positions
 from leanforest.forest import RandomForestClassifier, RandomForestRegressor
 from leanforest.regularized import (
+    DEFAULT_GAIN_FACTOR,
     RegularizedForest,
     RegularizedForestClassifier,
     RegularizedForestRegressor,
@@ -60,6 +64,22 @@ def narrowed(data: Training, positions: np.ndarray) -> Training:
     return Training(None, schema, matrix, data.targets, data.sample_weight, data.seed)
 
 
+def for_columns(forest: Any, schema: Schema, positions: np.ndarray) -> Any:
+    """Return a copy whose parameters that name features suit these sorted columns alone."""
+    params: dict[str, Any] = {}
+    for name, default in ("monotonic_cst", 0), ("gain_factor", DEFAULT_GAIN_FACTOR), ("guide", 0):
+        given = getattr(forest, name, None)
+        if isinstance(given, Sized) and not (isinstance(given, str) or hasattr(given, "fit")):
+            params[name] = per_feature(given, schema, name, default)[positions]
+    if getattr(forest, "always_selected", None) is not None:
+        always = feature_positions(forest.always_selected, schema, "always_selected")
+        params["always_selected"] = np.searchsorted(positions, always).tolist()
+    if not isinstance(forest.categorical_features, str):
+        categorical = np.flatnonzero(schema.level_counts()[positions]).tolist()
+        params["categorical_features"] = categorical or None
+    return clone(forest).set_params(**params)
+
+
 def plain_like(forest: Any) -> BaseForest:
     """Return an unfitted forest with the same settings and no penalty."""
     plain = RandomForestClassifier() if is_classifier(forest) else RandomForestRegressor()
@@ -68,13 +88,8 @@ def plain_like(forest: Any) -> BaseForest:
 
 def refit(forest: Any, data: Training, selected: np.ndarray) -> BaseForest:
     """Fit a plain forest on the selected columns, in their training order."""
-    positions, plain = np.sort(selected), plain_like(forest)
-    data, signs = narrowed(data, positions), directions(forest.monotonic_cst, data.schema)
-    if forest.monotonic_cst is not None:
-        plain.set_params(monotonic_cst=[signs[at] for at in positions] if signs else None)
-    if not isinstance(forest.categorical_features, str):
-        plain.set_params(categorical_features=list(data.schema.levels) or None)
-    return plain._fit(data)
+    positions = np.sort(selected)
+    return for_columns(plain_like(forest), data.schema, positions)._fit(narrowed(data, positions))
 
 
 def mean_outputs(forest: Any, data: Training) -> np.ndarray:

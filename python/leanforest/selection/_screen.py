@@ -5,19 +5,29 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from leanforest import _core, _plotting
 from leanforest._growth import FOREST_CONSTRAINTS, SHARE
+from leanforest._matrix import Matrix
+from leanforest._model import is_array, require
 from leanforest._runner import Runner, thread_count
-from leanforest._schema import learn
-from leanforest._support import SupportMixin
-from leanforest._targets import class_targets, regression_targets, row_weights
+from leanforest._schema import Schema, learn
+from leanforest._support import Selector
+from leanforest._targets import Targets, class_targets, regression_targets, row_weights
 from leanforest.selection._forests import holds_classes
 
 
-class CorrelationScreen(SupportMixin):
+def correlations(
+    schema: Schema, matrix: Matrix, targets: Targets, sample_weight: Any, n_jobs: int | None
+) -> np.ndarray:
+    runner = Runner(n_jobs, schema)
+    target = targets.to_core("squared_error" if targets.classes is None else "gini")
+    table = _core.survey_table(matrix, schema.level_counts(), runner)
+    return table.association("correlation", target, row_weights(sample_weight, targets), runner)
+
+
+class CorrelationScreen(Selector):
     """Keep the columns whose absolute Spearman correlation with y exceeds a threshold.
 
     Ties share their mean rank, and each column is scored on the rows where it is present. Where
@@ -65,11 +75,6 @@ class CorrelationScreen(SupportMixin):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score every column."""
         self._validate_params()
@@ -79,13 +84,14 @@ class CorrelationScreen(SupportMixin):
             self.task == "auto" and holds_classes(y, most_integers=2)
         )
         read = class_targets if has_classes else regression_targets
-        targets, runner = read(y, matrix.n_rows, type(self).__name__), Runner(self.n_jobs, schema)
-        target = targets.to_core("gini" if has_classes else "squared_error")
-        table = _core.survey_table(matrix, schema.level_counts(), runner)
-        weights = row_weights(sample_weight, targets)
-        scores = table.association("correlation", target, weights, runner)
+        targets = read(y, matrix.n_rows, type(self).__name__)
+        scores = correlations(schema, matrix, targets, sample_weight, self.n_jobs)
         kept = _plotting.largest(scores, None)[: np.count_nonzero(scores > self.threshold)]
         return self._commit(self._selection(kept) | {"_schema": schema, "scores_": scores})
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(is_array(self.scores_, "f", self.n_features_in_), "scores_")
 
     def to_frame(self) -> pd.DataFrame:
         """Return every column's score, from the highest down."""

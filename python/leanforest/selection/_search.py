@@ -22,9 +22,10 @@ from leanforest.selection._trials import Trial, Trials
 
 _POOL_PER_FEATURE, _SMALLEST_POOL = 15, 60
 # Trees for a survey, for a first comparison of sets, and for the one that decides.
-_FEW_TREES, _SOME_TREES, _MANY_TREES = 32, 64, 200
+_FEW_TREES, _SOME_TREES, _MANY_TREES = 32, 48, 160
 _DECIDING_STREAM = 1 << 19
-_EXCHANGE_ROUNDS = 8
+# Exchanges stop after this many rounds, or this many in a row without a gain.
+_EXCHANGE_ROUNDS, _PATIENCE = 12, 3
 # In standard errors.
 _EXCHANGE_MARGIN = 0.5
 _CAUTION = 0.9
@@ -43,8 +44,10 @@ def search(
     n_open = np.count_nonzero(allowance.affordable(allowance.always))
     if not n_open:
         return allowance.always
+    published = allowance.filled(allowance.always, guided)
+    if len(published) == len(allowance.always) + n_open:
+        return _finished(trials, published, allowance)
     with closing(Progress(4, "stages", trials.forest.verbose > 0)) as progress:
-        published = allowance.filled(allowance.always, guided)
         rankings = [_screened(trials, allowance, way, importance) for way in allowance.worths()]
         pool = np.unique(np.concatenate([published, *rankings]))
         trials, worths = trials.within(pool), [way[pool] for way in allowance.worths()]
@@ -68,10 +71,14 @@ def search(
         else:
             best = _exchanged(linear, table, allowance, luck)
         progress.report(3)
-        order = _ordered(trials, best.features, allowance.always)
-        if allowance.budget is not None:
-            order = _without_idle(trials, order, len(allowance.always))
-    return pool[order].tolist()
+        return pool[_finished(trials, best.features, allowance)].tolist()
+
+
+def _finished(trials: Trials, features: list[int], allowance: Allowance) -> list[int]:
+    order = _ordered(trials, features, allowance.always)
+    if allowance.budget is None:
+        return order
+    return _without_idle(trials, order, len(allowance.always))
 
 
 def _screened(
@@ -105,8 +112,8 @@ def _eliminated(
     return np.concatenate([ranking, np.setdiff1d(np.arange(len(worth)), ranking)])
 
 
-def _judged(trials: Trials, features: list[int]) -> Trial:
-    return trials.grow(sorted(features), _MANY_TREES, _DECIDING_STREAM)
+def _judged(trials: Trials, features: list[int], candidates: int = 0) -> Trial:
+    return trials.grow(sorted(features), _MANY_TREES, _DECIDING_STREAM, candidates=candidates)
 
 
 def _best(trials: Trials, sets: list[list[int]]) -> Trial:
@@ -125,7 +132,7 @@ def _weakest_first(trials: Trials, features: list[int], kept: list[int], stream:
 def _exchanged(best: Trial, table: _core.Table, allowance: Allowance, margin: float) -> Trial:
     """Try the most promising outsiders in place of the features that they make least needed."""
     trials = best.trials
-    untried = allowance.affordable(allowance.always)
+    untried, failures = allowance.affordable(allowance.always), 0
     for stream in range(_EXCHANGE_ROUNDS):
         untried[best.features] = False
         surveyed = trials.grow(best.features, _FEW_TREES, stream)
@@ -147,8 +154,9 @@ def _exchanged(best: Trial, table: _core.Table, allowance: Allowance, margin: fl
         if not rivals:
             break
         rival = _judged(trials, min(rivals, key=_error).features)
-        if rival.beats(best, margin):
-            best = rival
+        best, failures = (rival, 0) if rival.beats(best, margin) else (best, failures + 1)
+        if failures == _PATIENCE:
+            break
     return best
 
 
@@ -174,4 +182,7 @@ def _without_idle(trials: Trials, order: list[int], n_always: int) -> list[int]:
     sizes = [len(order)]
     while sizes[-1] > max(1, n_always):
         sizes.append(max(n_always, sizes[-1] - batch_size(sizes[-1])))
-    return order[: min(reversed(sizes), key=lambda size: _judged(trials, order[:size]).error)]
+    # An idle feature would help if it raised the number of candidates.
+    candidates = trials.candidates(len(order))
+    heads = (order[:size] for size in reversed(sizes))
+    return min(heads, key=lambda head: _judged(trials, head, candidates).error)

@@ -16,21 +16,38 @@ from sklearn.utils.metaestimators import available_if
 
 from leanforest import _plotting
 from leanforest._bagging import BaseForest, Training, _without_single_output
-from leanforest._growth import count_from
+from leanforest._growth import SHARE, count_from
+from leanforest._guides import guide_scores
+from leanforest._model import is_array, require
 from leanforest._runner import Runner
 from leanforest._subsets import matrix_columns
-from leanforest._support import SupportMixin
-from leanforest.selection._allowance import Allowance, checked_allowance, without_barred
-from leanforest.selection._forests import mean_outputs, refit, resolved_forest
+from leanforest._support import Selector
+from leanforest.selection._allowance import (
+    Allowance,
+    checked_allowance,
+    singled_out,
+    without_barred,
+)
+from leanforest.selection._forests import (
+    for_columns,
+    mean_outputs,
+    narrowed,
+    refit,
+    resolved_forest,
+)
+from leanforest.selection._screen import correlations
 from leanforest.selection._search import search
 from leanforest.selection._substitutes import find_substitutes
 from leanforest.selection._trials import Trials
+
+_RANKING_NODES = 0.025
 
 SHARED_CONSTRAINTS: dict[str, list[Any]] = {
     "estimator": "no_validation",  # type: ignore[dict-item]
     "costs": [Real, "array-like", Mapping, None],
     "budget": [Interval(Real, 0, None, closed="left"), None],
     "method": [StrOptions({"search", "guided"})],
+    "screen": [SHARE, None],
     "n_jobs": [Integral, None],
     "random_state": ["random_state"],
 }
@@ -42,13 +59,14 @@ def _has_classes(selector: "BaseForestSelector") -> bool:
     return selector.estimator is None or is_classifier(selector.estimator)
 
 
-class BaseForestSelector(SupportMixin):
+class BaseForestSelector(Selector):
     """Ranks features, and predicts with a plain forest on those that it keeps."""
 
     estimator: Any
     costs: Any
     budget: float | None
     method: str
+    screen: float | None
     random_state: Any
     estimator_: BaseForest | None
     classes_: np.ndarray
@@ -59,7 +77,6 @@ class BaseForestSelector(SupportMixin):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         if self.estimator is not None:
             inner = get_tags(self.estimator)
             tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
@@ -74,11 +91,36 @@ class BaseForestSelector(SupportMixin):
         return checked_allowance(forest, data.schema, count, self.costs, self.budget)
 
     def _rank(self, forest: Any, data: Training, count: int | None) -> tuple[list[int], Allowance]:
-        """Return the best set within the limits, most useful first."""
+        """Return the best set, most useful first, and the limits with what proved barred."""
         allowance = self._allowance(forest, data, count)
-        guided = clone(forest)._fit(data)
-        allowance = without_barred(allowance, guided)
-        if count is None and self.budget is None:
+        passes = ~singled_out(forest, data.schema)
+        if self.screen is not None:
+            arguments = data.schema, data.matrix, data.targets, data.sample_weight, forest.n_jobs
+            passes &= correlations(*arguments) > self.screen
+        passes[allowance.always] = True
+        if passes.all():
+            return self._rank_among(forest, data, allowance, count)
+        kept, costs = np.flatnonzero(passes), np.full(len(passes), np.inf)
+        ranking: list[int] = []
+        if kept.size:
+            if callable(forest.guide) or hasattr(forest.guide, "fit"):
+                # The user's own guide expects the user's own table.
+                forest = clone(forest).set_params(guide=guide_scores(forest, forest._growth(data)))
+            forest, inner = for_columns(forest, data.schema, kept), narrowed(data, kept)
+            ranking, left = self._rank_among(forest, inner, allowance.within(kept), count)
+            costs[kept] = left.costs
+        return kept[ranking].tolist(), replace(allowance, costs=costs)
+
+    def _rank_among(
+        self, forest: Any, data: Training, allowance: Allowance, count: int | None
+    ) -> tuple[list[int], Allowance]:
+        guided, sets_count = clone(forest), count is None and self.budget is None
+        if self.method == "search" and not sets_count:
+            # Only its ranking is needed, for which small nodes take most time and say least.
+            node_size = max(forest.node_size or 1, int(_RANKING_NODES * Trials(forest, data).draws))
+            guided.set_params(node_size=node_size, oob_score=False)
+        allowance = without_barred(allowance, guided._fit(data))
+        if sets_count:
             allowance = replace(allowance, count=min(allowance.count, len(guided._selected)))
         # Features that the forest never used follow in the order of its guide.
         ranking = np.lexsort((-guided.gain_factors_, -guided._ensemble.purity("relative")))
@@ -104,6 +146,18 @@ class BaseForestSelector(SupportMixin):
         if self.budget is not None:
             fitted["cost_"] = float(allowance.costs[selected].sum())
         return fitted
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        pairs, forest, means = self._substitute_pairs, self.estimator_, self._mean_outputs
+        require(is_array(pairs, "i", None, 2), "_substitute_pairs")
+        in_range = ((pairs >= 0) & (pairs < self.n_features_in_)).all()
+        require(in_range and np.isin(pairs[:, 0], self._selected).all(), "_substitute_pairs")
+        require(is_array(self._substitute_scores, "f", len(pairs)), "_substitute_scores")
+        n_outputs = len(self.classes_) if _has_classes(self) else None
+        require(is_array(means, "f", n_outputs) and len(means), "_mean_outputs")
+        require((0 if forest is None else forest.n_features_in_) == self.n_features_, "estimator_")
+        require(forest is None or forest._ensemble.n_outputs == len(means), "estimator_")
 
     @property
     def n_features_(self) -> int:
@@ -193,6 +247,9 @@ class ForestSelector(BaseForestSelector):
         The most that the selection may cost. It is not spent on features that do not help.
     method : "search" or "guided"
         "guided" is the published recipe: the most important features of `estimator`.
+    screen : float or None
+        First drop the columns that a `CorrelationScreen` with this threshold would. That saves
+        time on very wide tables, but loses features that matter only in combination.
     n_jobs, random_state
         Where they are None, those of `estimator` apply.
 
@@ -224,6 +281,7 @@ class ForestSelector(BaseForestSelector):
         budget: float | None = None,
         *,
         method: str = "search",
+        screen: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -232,6 +290,7 @@ class ForestSelector(BaseForestSelector):
         self.costs = costs
         self.budget = budget
         self.method = method
+        self.screen = screen
         self.n_jobs = n_jobs
         self.random_state = random_state
 

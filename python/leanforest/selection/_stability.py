@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import has_fit_parameter
 
 from leanforest import _plotting
 from leanforest._growth import count_from
+from leanforest._model import is_array, require
 from leanforest._runner import thread_count
 from leanforest._schema import learn
-from leanforest._support import SupportMixin
+from leanforest._support import Selector
 from leanforest._targets import class_targets, regression_targets, row_weights
 from leanforest._tasks import run_tasks
 from leanforest.selection._folds import Rows
@@ -71,7 +72,7 @@ def _select(study: _Study, seed: int) -> np.ndarray:
     return np.asarray(kept, np.int64)
 
 
-class StabilitySelector(SupportMixin):
+class StabilitySelector(Selector):
     """Keep the features that a selector chooses on most random halves of the rows.
 
     Near copies share their votes, so that none of them may pass; `ForestSelector.substitutes_`
@@ -129,11 +130,6 @@ class StabilitySelector(SupportMixin):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
-
     def _template(self, y: Any, is_weighted: bool) -> Any:
         """Return the selector to clone, with all that depends on the whole of y settled."""
         selector = clone(self.selector)
@@ -182,6 +178,10 @@ class StabilitySelector(SupportMixin):
         count = np.count_nonzero(frequencies >= self.threshold)
         fitted = self._selection(_plotting.largest(frequencies, None)[:count])
         return self._commit(fitted | {"_schema": schema, "frequencies_": frequencies})
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(is_array(self.frequencies_, "f", self.n_features_in_), "frequencies_")
 
     def to_frame(self) -> pd.DataFrame:
         """Return every feature's frequency, from the highest down."""

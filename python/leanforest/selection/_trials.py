@@ -21,6 +21,8 @@ Features = Sequence[int] | np.ndarray
 
 # R's default for regression. Out-of-bag errors of fuller trees mostly measure their overfitting.
 _NODE_SIZE = 5
+# With many rows, smaller nodes than this share of the draws cost much and change no choice.
+_NODE_SHARE = 0.01
 # A trial tree draws no more rows than this, which ranks features well enough.
 _MOST_DRAWS = 10_000
 _FEWEST_SURVEYED_ROWS = 10
@@ -47,7 +49,9 @@ class Trials:
             self.shares /= self.shares.sum()
         n_eligible = int(np.count_nonzero(self.shares))
         self.draws = min(draw_count(forest, n_eligible) or n_eligible, n_eligible, _MOST_DRAWS)
-        self._limits = forest_limits(forest, data.schema, n_rows)
+        limits = forest_limits(forest, data.schema, n_rows)
+        smallest = max(min(_NODE_SIZE, self.draws // 10), int(_NODE_SHARE * self.draws))
+        self._limits = limits._replace(node_size=max(limits.node_size, smallest))
         self._levels = data.schema.level_counts()
 
     def within(self, pool: np.ndarray) -> "Trials":
@@ -94,19 +98,25 @@ class Trials:
         matrix = matrix_columns(self.data.matrix, features)
         return _core.survey_table(matrix, self._levels[features], self.runner)
 
-    def grow(self, features: Features, n_trees: int, stream: int, node_size: int = 0) -> "Trial":
+    def candidates(self, n_features: int, is_shallow: bool = False) -> int:
+        third = math.ceil(n_features / 3)
+        if self.data.targets.classes is None:
+            return third
+        # With few nodes, each needs more candidates for every feature to have its chances.
+        return min(third, math.isqrt(n_features) * (3 if is_shallow else 1))
+
+    def grow(
+        self, features: Features, n_trees: int, stream: int, node_size: int = 0, candidates: int = 0
+    ) -> "Trial":
         """Trials of the same `stream` draw the same rows, which steadies their comparison."""
-        count = len(features)
-        candidates = math.ceil(count / 3)
-        if self.data.targets.classes is not None and count > 9:
-            candidates = min(candidates, math.isqrt(count) * (3 if node_size else 1))
+        candidates = candidates or self.candidates(len(features), node_size > 0)
         seed = (self.data.seed << 20) + stream + 1
         matrix = matrix_columns(self.data.matrix, features)
         table = _core.Table(matrix, self._levels[features], candidates, seed, self.runner)
         sampling = _core.Sampling(seed, matrix.n_rows, self.draws, self._weights, self._balanced)
         limits = self._limits._replace(
             max_features=candidates,
-            node_size=max(self._limits.node_size, node_size, min(_NODE_SIZE, self.draws // 10)),
+            node_size=max(self._limits.node_size, node_size),
             directions=self._directions(features),
         )
         model = _core.grow_forest(table, self.target, sampling, limits, n_trees, self.runner)[0]
