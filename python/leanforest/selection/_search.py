@@ -27,7 +27,7 @@ _DECIDING_STREAM = 1 << 19
 # Exchanges stop after this many rounds, or this many in a row without a gain.
 _EXCHANGE_ROUNDS, _PATIENCE = 12, 3
 # In standard errors.
-_EXCHANGE_MARGIN = 0.5
+_EXCHANGE_MARGIN = 1.5
 _CAUTION = 0.9
 
 _error = attrgetter("error")
@@ -67,9 +67,9 @@ def search(
         luck = _CAUTION * math.sqrt(2 * math.log(max(1, n_open / allowance.count)))
         best, linear = (_best(trials, sets) for sets in (starts, steady))
         if best.beats(linear, luck):
-            best = _exchanged(best, table, allowance, _EXCHANGE_MARGIN)
+            best = _exchanged(best, table, allowance)
         else:
-            best = _exchanged(linear, table, allowance, luck)
+            best = linear
         progress.report(3)
         return pool[_finished(trials, best.features, allowance)].tolist()
 
@@ -129,7 +129,7 @@ def _weakest_first(trials: Trials, features: list[int], kept: list[int], stream:
     return [features[at] for at in descending(-surplus) if features[at] not in kept]
 
 
-def _exchanged(best: Trial, table: _core.Table, allowance: Allowance, margin: float) -> Trial:
+def _exchanged(best: Trial, table: _core.Table, allowance: Allowance) -> Trial:
     """Try the most promising outsiders in place of the features that they make least needed."""
     trials = best.trials
     untried, failures = allowance.affordable(allowance.always), 0
@@ -154,8 +154,9 @@ def _exchanged(best: Trial, table: _core.Table, allowance: Allowance, margin: fl
         if not rivals:
             break
         rival = _judged(trials, min(rivals, key=_error).features)
-        best, failures = (rival, 0) if rival.beats(best, margin) else (best, failures + 1)
-        if failures == _PATIENCE:
+        if rival.beats(best, _EXCHANGE_MARGIN):
+            best, failures = rival, 0
+        elif (failures := failures + 1) == _PATIENCE:
             break
     return best
 

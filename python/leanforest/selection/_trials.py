@@ -22,7 +22,7 @@ Features = Sequence[int] | np.ndarray
 # R's default for regression. Out-of-bag errors of fuller trees mostly measure their overfitting.
 _NODE_SIZE = 5
 # With many rows, smaller nodes than this share of the draws cost much and change no choice.
-_NODE_SHARE = 0.01
+_NODE_SHARE = 0.006
 # A trial tree draws no more rows than this, which ranks features well enough.
 _MOST_DRAWS = 10_000
 _FEWEST_SURVEYED_ROWS = 10
