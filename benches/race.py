@@ -14,12 +14,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import forest_suites
+import select_suite
 from measure import Options, isolated
 from suite import LIBRARIES, Race, is_installed
 from table import Table
 from workloads import MissingData
 
-RACES = [*forest_suites.RACES]
+RACES = [*forest_suites.RACES, *select_suite.RACES]
 
 
 def parse_arguments() -> argparse.Namespace:
