@@ -15,12 +15,13 @@ from tempfile import TemporaryDirectory
 
 import explain_suite
 import forest_suites
+import select_suite
 from measure import Options, isolated
 from suite import LIBRARIES, Race, is_installed
 from table import Table
 from workloads import MissingData
 
-RACES = [*forest_suites.RACES, *explain_suite.RACES]
+RACES = [*forest_suites.RACES, *explain_suite.RACES, *select_suite.RACES]
 
 
 def parse_arguments() -> argparse.Namespace:
