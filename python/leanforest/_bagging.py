@@ -1,6 +1,7 @@
 """The fit that plain and regularized forests share, for regression and for classes."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -127,7 +128,8 @@ class BaseForest(TreeSequence):
         runner = Runner(self.n_jobs, data.schema, n_new, "trees", self.verbose > 0)
         return Growth(data, table, target, weights, sampling, limits, self.n_estimators, runner)
 
-    def _fit(self, data: Training) -> Self:
+    def _fit(self, data: Training, grow: Callable[..., dict[str, Any]] | None = None) -> Self:
+        """`grow` takes the place of `_grow`."""
         if self._continues:
             self._check_continuation(data)
         growth = self._growth(data)
@@ -139,7 +141,7 @@ class BaseForest(TreeSequence):
                 "oob_score with warm_start needs the same rows, weights and max_samples in every "
                 "fit, since the earlier trees' out-of-bag rows are otherwise unknown."
             )
-        fitted = self._grow(growth, self._ensemble if self._continues else None)
+        fitted = (grow or self._grow)(growth, self._ensemble if self._continues else None)
         fitted |= {"_schema": data.schema, "_seed": data.seed, "_samplings": samplings}
         fitted["n_outputs_"] = data.targets.n_outputs
         if (classes := data.targets.classes) is not None:

@@ -3,6 +3,9 @@
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +15,18 @@ from leanforest._schema import Schema
 
 # Shorter work shows no bar.
 _PATIENCE_SECONDS = 1.0
+
+_default_threads: ContextVar[int | None] = ContextVar("default_threads", default=None)
+
+
+@contextmanager
+def default_threads(count: int) -> Iterator[None]:
+    """Let `n_jobs=None` mean this many threads, as on a cluster's worker."""
+    token = _default_threads.set(count)
+    try:
+        yield
+    finally:
+        _default_threads.reset(token)
 
 
 @lru_cache
@@ -25,6 +40,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0; use None for all cores or 1 for a single one.")
     cores = _available_cores(os.getpid())
+    n_jobs = n_jobs or _default_threads.get()
     if n_jobs is None:
         cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores

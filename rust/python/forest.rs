@@ -2,6 +2,7 @@
 
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
@@ -91,7 +92,7 @@ impl PySampling {
 }
 
 #[pyfunction]
-#[pyo3(signature = (table, target, sampling, limits, n_trees, runner, *, penalty=None, selected=Vec::new(), earlier=None))]
+#[pyo3(signature = (table, target, sampling, limits, n_trees, runner, *, penalty=None, selected=Vec::new(), earlier=None, first=None))]
 #[expect(clippy::too_many_arguments, reason = "Python passes the optional ones by name")]
 pub fn grow_forest(
     table: &PyTable,
@@ -103,6 +104,7 @@ pub fn grow_forest(
     penalty: Option<Penalty>,
     selected: Vec<u32>,
     earlier: Option<&PyEnsemble>,
+    first: Option<usize>,
 ) -> PyResult<(PyEnsemble, Vec<u32>)> {
     let input: Input = table.matrix.bind(runner.py()).extract()?;
     let (matrix, table, target) = (input.matrix()?, &table.table, &target.0);
@@ -111,11 +113,25 @@ pub fn grow_forest(
     execute(runner, cost, |job| {
         let plan = Plan::new(&matrix, table, target, &limits, penalty.as_ref(), job)?;
         let forest = Forest { plan: &plan, target, sampling: &sampling.0 };
-        let (grown, selected) = forest.grow(trees.len()..n_trees, &selected)?;
+        let (grown, selected) = forest.grow(first.unwrap_or(trees.len())..n_trees, &selected)?;
         trees.extend(grown);
         let model = Ensemble::new(trees, table.n_columns(), vec![0.0; target.n_outputs()], true);
         Ok((PyEnsemble(model), selected))
     })
+}
+
+#[pyfunction]
+pub fn join_forests(parts: Vec<PyRef<PyEnsemble>>) -> PyResult<PyEnsemble> {
+    let shape = |part: &PyEnsemble| (part.0.n_features(), part.0.n_outputs(), part.0.is_averaged());
+    match parts.first().map(|part| shape(part)) {
+        Some(first @ (n_features, n_outputs, true))
+            if parts.iter().all(|part| shape(part) == first) =>
+        {
+            let trees = parts.iter().flat_map(|part| part.0.trees()).cloned().collect();
+            Ok(PyEnsemble(Ensemble::new(trees, n_features, vec![0.0; n_outputs], true)))
+        }
+        _ => Err(PyValueError::new_err("the parts are not of one forest")),
+    }
 }
 
 type PredictionsAndCurve<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<f64>>);
