@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from plink_files import random_counts, trait, write_plink
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import make_pipeline
 
 import leanforest as lf
 from leanforest._calls import Calls
@@ -71,3 +72,38 @@ def test_swapped_alleles_in_a_warm_start(tmp_path):
     assert (
         model._ensemble.to_bytes() == clone(model).fit(counts, trait(counts))._ensemble.to_bytes()
     )
+
+
+SMALL = lf.RegularizedForestRegressor(5, random_state=0)
+
+
+@pytest.mark.parametrize(
+    ("selector", "result"),
+    [
+        (lf.CorrelationScreen(), "scores_"),
+        (lf.ForestSelector(SMALL, 3), "_substitute_scores"),
+        (lf.ForestSelectorCV(SMALL, 3, cv=2, method="guided"), "cv_scores_"),
+        (
+            lf.StabilitySelector(
+                make_pipeline(lf.CorrelationScreen(), lf.ForestSelector(SMALL, 2)), 3, 0.3
+            ),
+            "frequencies_",
+        ),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_selectors(selector, result, data):
+    packed, plain = fit_both(selector, data)
+    assert_array_equal(getattr(packed, result), getattr(plain, result))
+    assert_array_equal(packed.selected_features_, data[0].feature_names[plain.selected_features_])
+    assert_array_equal(packed.transform(data[0]).feature_names, packed.get_feature_names_out())
+    if hasattr(plain, "predict"):
+        assert_array_equal(packed.predict(packed.transform(data[0])), plain.predict(data[1]))
+
+
+def test_selection_path(data):
+    packed, plain = (
+        lf.selection_path(SMALL, X, data[2], "guide_strength", [0.5, 0.9], cv=2) for X in data[:2]
+    )
+    assert_array_equal(packed.test_scores, plain.test_scores)
+    assert_array_equal(packed.supports, plain.supports)

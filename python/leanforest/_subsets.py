@@ -8,11 +8,14 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, issparse
 
 from leanforest._matrix import Matrix, Sparse, dense_matrix, sparse_matrix
+from leanforest.genotypes import Genotypes
 
 Positions = Sequence[int] | np.ndarray
 
 
 def _indexable(X: Any) -> Any:
+    if isinstance(X, Genotypes):
+        return X
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return frame

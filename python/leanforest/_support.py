@@ -83,9 +83,7 @@ class SupportMixin(TransformerMixin, Model):
         """Return the selected columns in their training order; a frame stays a frame."""
         self._convert(X)  # refuses what `predict` would
         needed = self.get_support(indices=True)
-        if isinstance(X, Genotypes):
-            if self._schema.names is None:
-                return X[:, needed] if X.shape[1] == self.n_features_in_ else X
+        if isinstance(X, Genotypes) and self._schema.names is not None:
             aligned = self._schema.align(X, needed, type(self).__name__)
             return aligned[:, self.get_feature_names_out()]
         frame = nw.from_native(X, eager_only=True, pass_through=True)
