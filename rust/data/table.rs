@@ -17,6 +17,10 @@ use crate::{Error, Result};
 /// one by one when there are many blocks and a node draws several.
 const MIN_PACKED_COLUMNS: usize = 512;
 const MIN_PACKED_CANDIDATES: usize = 64;
+/// A table this large and this wide is packed for any number of candidates. A byte a cell would
+/// take gigabytes, and among a thousand blocks it matters little which features share one.
+const HUGE_CELLS: usize = 1 << 30;
+const HUGE_COLUMNS: usize = 1 << 15;
 
 /// Whether columns of few values are packed into blocks: the seed that deals them to blocks, and
 /// how many it takes.
@@ -30,6 +34,16 @@ impl Packing {
 
     pub fn for_candidates(max_features: usize, seed: u64) -> Self {
         Self((max_features >= MIN_PACKED_CANDIDATES).then_some((seed, MIN_PACKED_COLUMNS)))
+    }
+
+    /// As [`Packing::for_candidates`], unless the matrix is huge.
+    pub fn for_matrix(matrix: &Matrix, max_features: usize, seed: u64) -> Self {
+        if matrix.n_rows() * matrix.n_columns() >= HUGE_CELLS
+            && max_features < MIN_PACKED_CANDIDATES
+        {
+            return Self(Some((seed, HUGE_COLUMNS)));
+        }
+        Self::for_candidates(max_features, seed)
     }
 }
 

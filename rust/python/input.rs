@@ -175,7 +175,7 @@ impl PyTable {
     ) -> PyResult<Self> {
         let input: Input = matrix.extract()?;
         let (cells, levels) = (input.matrix()?, levels.as_slice()?);
-        let packing = Packing::for_candidates(max_features, seed);
+        let packing = Packing::for_matrix(&cells, max_features, seed);
         let cost = 4 * cells.n_rows() * cells.n_columns();
         let table = execute(runner, cost, |job| Table::encode(&cells, levels, packing, job))?;
         Ok(Self { table, matrix: matrix.unbind() })
