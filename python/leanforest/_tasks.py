@@ -30,6 +30,11 @@ def using_executor(executor: Executor) -> Iterator[None]:
         _executor.reset(token)
 
 
+def n_workers() -> int:
+    """Return how many tasks can run at once, for a caller that chooses their size."""
+    return getattr(_executor.get(), "n_workers", 1)
+
+
 class Progress(Runner):
     """A bar over steps that Python takes, shown under the same conditions as the core's."""
 
