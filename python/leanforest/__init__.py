@@ -31,12 +31,14 @@ _MODULE_OF = {
     "selection_path": "selection",
 }
 _SUBMODULES = ("datasets",)
+# These need an extra, so `import *` leaves them out.
+_OPTIONAL_SUBMODULES = ("dask",)
 
 __all__ = ["__version__", *_MODULE_OF, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in _SUBMODULES + _OPTIONAL_SUBMODULES:
         return import_module(f"{__name__}.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -111,8 +111,15 @@ def grow_forest(
     penalty: Penalty | None = None,
     selected: Sequence[int] = ...,
     earlier: Ensemble | None = None,
+    first: int | None = None,
 ) -> tuple[Ensemble, list[int]]:
-    """The forest, beginning with the trees of `earlier`, and `selected` with what entered."""
+    """The forest, beginning with the trees of `earlier`, and `selected` with what entered.
+
+    Growth starts at the tree with index `first`, by default the one after `earlier`.
+    """
+
+def join_forests(parts: Sequence[Ensemble]) -> Ensemble:
+    """One forest with the trees of all parts, in order."""
 
 def out_of_bag(
     model: Ensemble, sampling: Sampling, input: Matrix, target: Target, runner: Runner

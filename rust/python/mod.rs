@@ -16,7 +16,7 @@ mod _core {
     #[pymodule_export]
     use super::ensemble::PyEnsemble;
     #[pymodule_export]
-    use super::forest::{PySampling, grow_forest, out_of_bag};
+    use super::forest::{PySampling, grow_forest, join_forests, out_of_bag};
     #[pymodule_export]
     use super::input::{PyTable, PyTarget};
     #[pymodule_export]
