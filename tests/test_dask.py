@@ -1,0 +1,207 @@
+"""Against worker processes on the loopback interface."""
+
+import multiprocessing
+import os
+import signal
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from plink_files import random_counts, trait, write_plink
+from scipy.sparse import csr_array
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+
+import leanforest as lf
+from leanforest import _tree_ranges
+from leanforest._cluster import Cluster
+from leanforest._runner import thread_count
+from leanforest._storage import to_bytes
+
+pytestmark = pytest.mark.timeout(120)
+
+COUNTS = random_counts(90, 600)
+Y = trait(COUNTS)
+REGULARIZED = lf.RegularizedForestRegressor(5, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # Starting workers changes the environment.
+    with (
+        patch.dict(os.environ),
+        LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+    cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
+
+
+@pytest.fixture
+def client(cluster):
+    cluster.wait_for_workers(2, timeout=60)
+    return cluster
+
+
+@pytest.fixture
+def traffic(client, monkeypatch):
+    """The worker of each copy of the data, and of each task."""
+    traffic = {"copies": [], "tasks": []}
+    scatter, submit = client.scatter, client.submit
+
+    def counted_scatter(data, workers, **options):
+        traffic["copies"] += workers
+        return scatter(data, workers, **options)
+
+    def counted_submit(*args, **options):
+        traffic["tasks"] += options["workers"]
+        return submit(*args, **options)
+
+    monkeypatch.setattr(client, "scatter", counted_scatter)
+    monkeypatch.setattr(client, "submit", counted_submit)
+    return traffic
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    return write_plink(tmp_path_factory.mktemp("plink") / "set", COUNTS)
+
+
+@pytest.fixture(scope="module")
+def genotypes(prefix):
+    return lf.read_plink(prefix)
+
+
+def assert_spread(traffic, n_tasks):
+    assert len(traffic["tasks"]) == n_tasks
+    assert sorted(traffic["copies"]) == sorted(set(traffic["tasks"]))
+    assert len(traffic["copies"]) == min(2, n_tasks)
+
+
+@pytest.mark.parametrize(
+    ("model", "n_tasks"),
+    [
+        (lf.RandomForestRegressor(21, oob_score=True, quantiles=True, random_state=0), 8),
+        (lf.RandomForestRegressor(3, max_features=4, random_state=0), 3),
+        (lf.RandomForestClassifier(9, class_weight="balanced_subsample", random_state=0), 8),
+        (lf.ForestSelectorCV(REGULARIZED, 3, cv=3, method="guided"), 3),
+        (lf.StabilitySelector(lf.ForestSelector(REGULARIZED, 2), 4), 4),
+        (lf.ForestSelector(REGULARIZED, 2), 1),
+        (REGULARIZED, 1),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_model_is_the_local_one(model, n_tasks, genotypes, client, traffic):
+    y, weights = Y > 3 if "Class" in type(model).__name__ else Y, 1 + np.arange(90) % 3
+    spread = clone(model)
+    assert lf.dask.fit(spread, genotypes, y, client, sample_weight=weights) is spread
+    assert to_bytes(spread) == to_bytes(clone(model).fit(genotypes, y, weights))
+    assert_spread(traffic, n_tasks)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        COUNTS[::-1, ::7],
+        csr_array(np.nan_to_num(COUNTS[:, :20])),
+        pd.DataFrame({"flag": Y > 3, "site": list("abc") * 30, "count": COUNTS[:, 0]}),
+    ],
+    ids=["strided", "sparse", "frame"],
+)
+def test_a_warm_start_on_any_table(X, client):
+    model = lf.RandomForestRegressor(3, warm_start=True, random_state=0).fit(X, Y)
+    with client.as_current():
+        lf.dask.fit(model.set_params(n_estimators=8), X, Y)
+    assert model._ensemble.to_bytes() == clone(model).fit(X, Y)._ensemble.to_bytes()
+
+
+def test_selection_path(genotypes, client, traffic):
+    arguments = REGULARIZED, genotypes, Y, "guide_strength", [0.5, 0.9], 2
+    spread, local = lf.dask.selection_path(*arguments, client=client), lf.selection_path(*arguments)
+    assert_array_equal(spread.test_scores, local.test_scores)
+    assert_array_equal(spread.supports, local.supports)
+    assert_spread(traffic, 6)
+
+
+def test_blocks_are_screened_where_they_are_read(prefix, genotypes, client, traffic):
+    table = pd.DataFrame({"IID": genotypes.samples, "y": Y, "sex": list("FM") * 45})[:6:-1]
+    screen, options = lf.CorrelationScreen(0.2), {"target": "y", "covariates": ["sex"]}
+    with patch("leanforest._plink.Bed.read", side_effect=AssertionError("read by the caller")):
+        kept = lf.dask.screen_plink(screen, prefix, table, **options, block_size=70, client=client)
+    assert_spread(traffic, 9)
+
+    joined = genotypes.join(table, **options)
+    screen.fit(joined.X[:, :600], joined.y)
+    expected = joined.X[:, [*screen.get_support(indices=True), 600]]
+    assert 3 < len(kept.scores) < 100
+    pd.testing.assert_frame_equal(kept.X.to_frame(), expected.to_frame())
+    pd.testing.assert_frame_equal(kept.X.variants, expected.variants)
+    assert_array_equal(kept.scores, screen.scores_[screen.support_])
+    assert_array_equal(kept.y, joined.y)
+    assert (kept.n_dropped, kept.X.nbytes) == (7, len(kept.scores) * 21)
+
+    nothing = lf.dask.screen_plink(
+        lf.CorrelationScreen(1), prefix, table, target="y", client=client
+    )
+    assert nothing.X.shape == (83, 0)
+
+
+def test_a_tasks_error_is_raised_and_leaves_the_model(client):
+    model = clone(REGULARIZED).fit(COUNTS, Y).set_params(guide=lambda X, y: {}["no guide"])
+    before = model._ensemble
+    with pytest.raises(KeyError, match="no guide"):
+        lf.dask.fit(model, COUNTS, Y, client)
+    assert model._ensemble is before
+
+
+def test_what_cannot_be_spread_is_refused(client):
+    import dask.array
+
+    with pytest.raises(TypeError, match="one of leanforest's"):
+        lf.dask.fit(Ridge(), COUNTS, Y, client)
+    with pytest.raises(TypeError, match="in memory"):
+        lf.dask.fit(clone(REGULARIZED), dask.array.from_array(COUNTS), Y, client)
+    with pytest.raises(ValueError, match="no Dask client"):
+        lf.dask.fit(clone(REGULARIZED), COUNTS, Y)
+
+
+def test_a_task_has_its_workers_threads(client):
+    assert list(Cluster(client)(lambda *_: thread_count(None), None, [0])) == [2]
+
+
+def _kill_this_worker():
+    assert multiprocessing.parent_process() is not None
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_worker_killed_midway_changes_nothing(client, traffic, tmp_path, monkeypatch):
+    marker = str(tmp_path / "killed")
+
+    def grow_or_die(forest, trees):
+        from leanforest._tree_ranges import _grow_range
+
+        if trees[0] == 8 and not Path(marker).exists():
+            Path(marker).touch()
+            _kill_this_worker()
+        return _grow_range(forest, trees)
+
+    monkeypatch.setattr(_tree_ranges, "_grow_range", grow_or_die)
+    model = lf.dask.fit(lf.RandomForestRegressor(16, random_state=0), COUNTS, Y, client)
+    assert Path(marker).exists()
+    assert to_bytes(model) == to_bytes(clone(model).fit(COUNTS, Y))
+    assert len(traffic["tasks"]) > 8
+    assert len(set(traffic["copies"])) == len(traffic["copies"])
+
+
+def test_losing_every_worker_is_survived_but_not_without_end(client, monkeypatch):
+    monkeypatch.setattr("leanforest._cluster._MAX_LOSSES", 3)
+    with pytest.raises(RuntimeError, match="lost its worker 3 times"):
+        list(Cluster(client)(lambda *_: _kill_this_worker(), None, [0]))
