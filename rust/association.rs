@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::criterion::Target;
-use crate::data::{MISSING, Table};
+use crate::data::{MISSING, Scan, Scanned, Table};
 use crate::error::ensure;
 use crate::parallel::Job;
 
@@ -31,15 +31,10 @@ impl<'a> Outcome<'a> {
     }
 
     /// For each of a column's groups, the weight in each of the outcome's, row-major.
-    fn cross_table(
-        &self,
-        table: &Table,
-        column: usize,
-        groups: [&[usize]; 2],
-    ) -> (Vec<f64>, usize) {
+    fn cross_table(&self, keys: Scanned, groups: [&[usize]; 2]) -> (Vec<f64>, usize) {
         let [height, width] = groups.map(|groups| groups.iter().max().map_or(0, |last| last + 1));
         let mut cells = vec![0.0; height * width];
-        let unstored = table.for_each_key(column, |row, key| {
+        let unstored = keys.for_each_key(|row, key| {
             cells[groups[0][key] * width + groups[1][self.keys[row]]] += self.weights[row];
         });
         if let Some(key) = unstored {
@@ -57,14 +52,16 @@ impl<'a> Outcome<'a> {
 }
 
 /// The weight of each of a column's keys.
-fn key_weights(table: &Table, column: usize, weights: &[f64], total: f64) -> Vec<f64> {
+fn key_weights(keys: Scanned, weights: &[f64], total: f64) -> Vec<f64> {
     let mut of_key = vec![0.0; 4];
     let mut add = |key: usize, weight: f64| {
-        of_key.resize(of_key.len().max(key + 1), 0.0);
+        if key >= of_key.len() {
+            of_key.resize(key + 1, 0.0);
+        }
         of_key[key] += weight;
     };
     let mut stored = 0.0;
-    let unstored = table.for_each_key(column, |row, key| {
+    let unstored = keys.for_each_key(|row, key| {
         add(key, weights[row]);
         stored += weights[row];
     });
@@ -127,7 +124,7 @@ fn score_columns<S: Sync>(
     weights: &[f64],
     job: &Job,
     prepare: impl Fn(&Outcome) -> S,
-    score: impl Fn(&Outcome, &S, usize) -> f64 + Sync,
+    score: impl Fn(&Outcome, &S, Scanned) -> f64 + Sync,
 ) -> Result<Vec<f64>> {
     let n_rows = table.n_rows();
     ensure!(target.n_rows() == n_rows, "X has {n_rows} rows, but y has {}", target.n_rows());
@@ -144,8 +141,11 @@ fn score_columns<S: Sync>(
         let outcome = Outcome::new(target, output, &weights);
         let prepared = prepare(&outcome);
         let batches = columns.chunks(((1 << 18) / n_rows).max(1));
-        let found = job.map(batches, |(): &mut (), batch| {
-            Ok(batch.iter().map(|&column| score(&outcome, &prepared, column)).collect::<Vec<f64>>())
+        let found = job.map(batches, |scan: &mut Scan, batch| {
+            Ok(batch
+                .iter()
+                .map(|&column| score(&outcome, &prepared, scan.column(table, column)))
+                .collect::<Vec<f64>>())
         })?;
         columns
             .iter()
@@ -168,14 +168,14 @@ pub fn correlation(table: &Table, target: &Target, weights: &[f64], job: &Job) -
         weights,
         job,
         prepare,
-        |outcome, (all_ranks, total), column| {
-            let is_category = table.levels[column] > 0;
-            let mut of_key = key_weights(table, column, outcome.weights, *total);
+        |outcome, (all_ranks, total), keys| {
+            let is_category = table.levels[keys.column] > 0;
+            let mut of_key = key_weights(keys, outcome.weights, *total);
             let has_missing = std::mem::take(&mut of_key[MISSING_KEY]) > 0.0;
             if is_category && !outcome.is_ordered {
                 let identity = |len: usize| (0..len).collect::<Vec<usize>>();
                 let groups = [identity(of_key.len()), identity(outcome.weight_of_key.len())];
-                let (cells, width) = outcome.cross_table(table, column, [&groups[0], &groups[1]]);
+                let (cells, width) = outcome.cross_table(keys, [&groups[0], &groups[1]]);
                 let (sum, n, [r, k]) =
                     sum_cells(&cells[width..], width, |cell, expected| cell * cell / expected);
                 let free = |count: f64| count - count * count / (n - 1.0);
@@ -189,7 +189,7 @@ pub fn correlation(table: &Table, target: &Target, weights: &[f64], job: &Job) -
             let mut of_outcome = Vec::new();
             if has_missing || !outcome.is_ordered {
                 of_outcome.clone_from(&outcome.weight_of_key);
-                table.for_each_key(column, |row, key| {
+                keys.for_each_key(|row, key| {
                     of_outcome[outcome.keys[row]] -=
                         if key == MISSING_KEY { outcome.weights[row] } else { 0.0 };
                 });
@@ -202,16 +202,16 @@ pub fn correlation(table: &Table, target: &Target, weights: &[f64], job: &Job) -
                 let origin = table
                     .sparse
                     .as_ref()
-                    .map_or(0.0, |sparse| ranks[sparse.zero_key(column) as usize]);
+                    .map_or(0.0, |sparse| ranks[sparse.zero_key(keys.column) as usize]);
                 let mut sums: Vec<f64> = of_outcome.iter().map(|weight| weight * origin).collect();
-                table.for_each_key(column, |row, key| {
+                keys.for_each_key(|row, key| {
                     let weight = if key == MISSING_KEY { 0.0 } else { outcome.weights[row] };
                     sums[outcome.keys[row]] += weight * (ranks[key] - origin);
                 });
                 return correlation_ratio(of_outcome.into_iter().zip(sums), squares);
             }
             let mut sums = vec![0.0; of_key.len()];
-            let unstored = table.for_each_key(column, |row, key| {
+            let unstored = keys.for_each_key(|row, key| {
                 sums[key] += outcome.weights[row] * outcome_ranks[outcome.keys[row]];
             });
             sums[MISSING_KEY] = 0.0;
@@ -265,13 +265,13 @@ pub fn mutual_information(
         weights,
         job,
         prepare,
-        |outcome, (outcome_groups, n_groups, total), column| {
-            let of_key = key_weights(table, column, outcome.weights, *total);
-            let n_groups = if table.levels[column] > 0 { of_key.len() } else { *n_groups };
+        |outcome, (outcome_groups, n_groups, total), keys| {
+            let of_key = key_weights(keys, outcome.weights, *total);
+            let n_groups = if table.levels[keys.column] > 0 { of_key.len() } else { *n_groups };
             let present =
                 quantile_groups(&of_key[1..], n_groups).into_iter().map(|group| group + 1);
             let groups: Vec<usize> = std::iter::once(MISSING_KEY).chain(present).collect();
-            let (cells, width) = outcome.cross_table(table, column, [&groups, outcome_groups]);
+            let (cells, width) = outcome.cross_table(keys, [&groups, outcome_groups]);
             let (sum, n, [r, k]) =
                 sum_cells(&cells, width, |cell, expected| cell * libm::log(cell / expected));
             if r * k > 0.0 { (sum - r * k / 2.0) / n } else { 0.0 }

@@ -6,6 +6,7 @@ mod packed;
 mod rank;
 mod ranks;
 mod rows;
+mod scan;
 mod sparse;
 mod table;
 
@@ -14,6 +15,7 @@ pub use matrix::{Block, Cells, Compressed, Matrix, Part};
 pub use packed::{BLOCK, Packed, Planes};
 pub use ranks::{KeyColumn, Ranks};
 pub use rows::{Group, Rows};
+pub use scan::{Scan, Scanned};
 pub use sparse::SparseKeys;
 pub use table::{Packing, Table};
 

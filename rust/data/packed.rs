@@ -159,9 +159,15 @@ impl Packed {
 
     #[inline(always)]
     pub fn key(&self, slot: usize, row: usize) -> i32 {
-        let bits = self.word(slot / BLOCK, row) >> (slot % BLOCK);
-        KEY_OF_BITS[(bits & 1 | bits >> (BLOCK - 1) & 2) as usize]
+        key(self.word(slot / BLOCK, row), slot % BLOCK)
     }
+}
+
+/// One lane's key in a row of a block.
+#[inline(always)]
+pub(super) fn key(word: u64, lane: usize) -> i32 {
+    let bits = word >> lane;
+    KEY_OF_BITS[(bits & 1 | bits >> (BLOCK - 1) & 2) as usize]
 }
 
 /// Transposes a square of bits by swapping ever smaller off-diagonal quarters.
