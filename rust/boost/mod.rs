@@ -1,0 +1,131 @@
+//! Forward stagewise boosting: one driver, and the learners that take its steps.
+
+mod design;
+mod linear;
+mod loss;
+mod math;
+mod state;
+mod trees;
+
+pub use design::{Design, Term};
+pub use linear::{LinearLearner, linear_scores};
+pub use loss::Loss;
+pub use state::{Risks, State};
+pub use trees::{TreeLearner, TreeSettings};
+
+use crate::Result;
+use crate::error::ensure;
+use crate::parallel::Job;
+
+/// A fit has diverged once its training risk is this many times that of the best constant.
+const DIVERGED: f64 = 10.0;
+
+/// What all the folds of a model have in common.
+pub struct Problem<'a> {
+    /// Values, or class numbers.
+    pub y: &'a [f64],
+    pub loss: Loss,
+    pub n_steps: usize,
+    pub learning_rate: f64,
+    pub stopping: Option<Stopping>,
+}
+
+/// Ends a fit once `patience` steps in a row have not lowered the held-out risk by more than the
+/// share `tolerance` of it.
+#[derive(Clone, Copy)]
+pub struct Stopping {
+    pub patience: usize,
+    pub tolerance: f64,
+}
+
+/// Each row's weight in the fit, and in the held-out risk. `held_out` is empty if there is none.
+#[derive(Clone, Copy)]
+pub struct Fold<'a> {
+    pub weights: &'a [f64],
+    pub held_out: &'a [f64],
+}
+
+pub trait Learner {
+    /// Fits the state's gradients, and adds `learning_rate` times that fit to its scores. A learner
+    /// that follows the training risk by itself returns it, and need move only held-out rows.
+    fn step(&mut self, state: &mut State, learning_rate: f64) -> Result<Option<f64>>;
+}
+
+/// The course of a fit. Risks are mean losses, from step 0.
+pub struct Course {
+    /// The best constant, for each output.
+    pub offset: Vec<f64>,
+    pub training_risk: Vec<f64>,
+    pub held_out_risk: Vec<f64>,
+    /// The steps to keep: all, or under early stopping those up to the lowest held-out risk.
+    pub n_steps: usize,
+}
+
+impl Problem<'_> {
+    pub fn run<L: Learner>(
+        &self,
+        fold: Fold,
+        job: &Job,
+        make_learner: impl FnOnce(&State) -> Result<L>,
+    ) -> Result<(L, Course)> {
+        let mut state = State::new(self.y, self.loss, fold, job.level())?;
+        let start = state.evaluate();
+        ensure!(start.training.is_finite(), "y is so large that its loss overflows; rescale it");
+        let limit = DIVERGED * start.training + state.rounding_of_risk();
+        let mut learner = make_learner(&state)?;
+        let mut risks = vec![start];
+        let (mut best, mut last_progress) = (0, 0);
+        for step in 1..=self.n_steps {
+            job.check()?;
+            let now = match learner.step(&mut state, self.learning_rate)? {
+                None => state.evaluate(),
+                Some(training) if state.has_held_out() => Risks { training, ..state.evaluate() },
+                Some(training) => Risks { training, held_out: 0.0 },
+            };
+            ensure!(
+                now.training <= limit && !now.held_out.is_nan(),
+                "boosting diverged at step {step}: the training risk went from {:.3e} to {:.3e}. \
+                 Lower learning_rate, or rescale y",
+                start.training,
+                now.training
+            );
+            risks.push(now);
+            job.advance(1);
+            let Some(Stopping { patience, tolerance }) = self.stopping else {
+                best = step;
+                continue;
+            };
+            if now.held_out < risks[last_progress].held_out * (1.0 - tolerance) {
+                last_progress = step;
+            }
+            // A model has at least one step.
+            if step == 1 || now.held_out < risks[best].held_out {
+                best = step;
+            }
+            if step - last_progress >= patience {
+                break;
+            }
+        }
+        let held_out = risks.iter().filter(|_| state.has_held_out());
+        let course = Course {
+            training_risk: risks.iter().map(|risks| risks.training).collect(),
+            held_out_risk: held_out.map(|risks| risks.held_out).collect(),
+            offset: state.offset,
+            n_steps: best,
+        };
+        Ok((learner, course))
+    }
+
+    /// The held-out risk of each fold. `make_learner` is told how many threads it may use.
+    pub fn held_out_risks<L: Learner>(
+        &self,
+        folds: &[Fold],
+        job: &Job,
+        make_learner: impl Fn(&State, usize) -> Result<L> + Sync,
+    ) -> Result<Vec<Vec<f64>>> {
+        let threads = (job.threads() / folds.len().max(1)).max(1);
+        job.map(folds, |(): &mut (), &fold| {
+            Ok(self.run(fold, job, |state| make_learner(state, threads))?.1.held_out_risk)
+        })
+    }
+}

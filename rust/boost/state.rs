@@ -1,0 +1,166 @@
+//! The scores of a fit in progress, with their risks and derivatives.
+
+use fearless_simd_macros::simd;
+
+use super::math::{exp, ln};
+use super::{Fold, Loss};
+use crate::Result;
+use crate::error::ensure;
+use crate::simd::*;
+
+/// Weights within this range keep every weighted square finite and nonzero.
+const WEIGHT_RANGE: [f64; 2] = [1e-60, 1e30];
+
+#[derive(Clone, Copy)]
+pub struct Risks {
+    pub training: f64,
+    pub held_out: f64,
+}
+
+/// Every column is padded to `stride` with rows of no weight. Scores, slopes and curvatures hold a
+/// column for each output.
+pub struct State {
+    pub loss: Loss,
+    pub n_rows: usize,
+    pub stride: usize,
+    pub y: Vec<f64>,
+    pub weights: Vec<f64>,
+    /// Empty if no row is held out.
+    pub held_out: Vec<f64>,
+    pub offset: Vec<f64>,
+    pub scores: Vec<f64>,
+    /// The negative gradients at the last evaluation.
+    pub slopes: Vec<f64>,
+    /// Empty unless the loss has them.
+    pub curvatures: Vec<f64>,
+    /// The total weight, and the weighted sum of the loss's constant term: training, then held out.
+    totals: [(f64, f64); 2],
+    level: Level,
+}
+
+impl State {
+    pub(super) fn new(y: &[f64], loss: Loss, fold: Fold, level: Level) -> Result<Self> {
+        let (n_rows, stride) = (y.len(), padded(y.len()));
+        loss.check(y)?;
+        ensure!(
+            fold.weights.len() == n_rows && [0, n_rows].contains(&fold.held_out.len()),
+            "there must be one weight for each of the {n_rows} rows"
+        );
+        let usable = |&w: &f64| w == 0.0 || (WEIGHT_RANGE[0]..=WEIGHT_RANGE[1]).contains(&w);
+        ensure!(
+            fold.weights.iter().chain(fold.held_out).all(usable),
+            "every weight must be 0 or lie between 1e-60 and 1e30"
+        );
+        let weighted = |weights: &[f64]| -> Vec<(f64, f64)> {
+            y.iter().zip(weights).filter(|row| *row.1 > 0.0).map(|(&y, &w)| (y, w)).collect()
+        };
+        let mut parts = [fold.weights, fold.held_out].map(weighted);
+        ensure!(!parts[0].is_empty(), "no row has a positive weight");
+        ensure!(fold.held_out.is_empty() || !parts[1].is_empty(), "no row is held out");
+        let totals = parts.each_ref().map(|rows| {
+            rows.iter().fold((0.0, 0.0), |sum, &(y, w)| (sum.0 + w, sum.1 + w * loss.constant_term(y)))
+        });
+        let offset = loss.best_constant(&mut parts[0])?;
+        let pad = |column: &[f64]| {
+            let mut column = column.to_vec();
+            column.resize(padded(column.len()), 0.0);
+            column
+        };
+        let scores: Vec<f64> =
+            offset.iter().flat_map(|&score| std::iter::repeat_n(score, stride)).collect();
+        Ok(Self {
+            loss,
+            n_rows,
+            stride,
+            y: pad(y),
+            weights: pad(fold.weights),
+            held_out: pad(fold.held_out),
+            offset,
+            slopes: vec![0.0; scores.len()],
+            curvatures: vec![0.0; if loss.has_curvature() { scores.len() } else { 0 }],
+            scores,
+            totals,
+            level,
+        })
+    }
+
+    pub fn has_held_out(&self) -> bool {
+        !self.held_out.is_empty()
+    }
+
+    pub fn total_weight(&self) -> f64 {
+        self.totals[0].0
+    }
+
+    /// A training risk this small may be rounding alone.
+    pub(super) fn rounding_of_risk(&self) -> f64 {
+        let (weight, constant) = self.totals[0];
+        if self.loss.has_curvature() { 1e-9 * (1.0 + constant.abs() / weight) } else { 0.0 }
+    }
+
+    /// Brings the derivatives up to date with the scores.
+    pub(super) fn evaluate(&mut self) -> Risks {
+        let sums = dispatch!(self.level, simd => self.sum_losses(simd));
+        let [training, held_out] = [0, 1].map(|part| match self.totals[part] {
+            (0.0, _) => 0.0,
+            (weight, constant) => (sums[part] + constant) / weight,
+        });
+        Risks { training, held_out }
+    }
+
+    #[simd]
+    fn sum_losses<S: Simd>(&mut self, simd: S) -> [f64; 2] {
+        let mut sums = [f64x8::splat(simd, 0.0); 2];
+        for at in (0..self.stride).step_by(8) {
+            let y = eight(simd, &self.y, at);
+            let value = if let Loss::Multinomial(classes) = self.loss {
+                self.softmax(y, at, classes)
+            } else {
+                let point = self.loss.at(y, eight(simd, &self.scores, at));
+                point.slope.store_slice(&mut self.slopes[at..at + 8]);
+                if let Some(curvatures) = self.curvatures.get_mut(at..at + 8) {
+                    point.curvature.store_slice(curvatures);
+                }
+                point.value
+            };
+            for (sum, weights) in sums.iter_mut().zip([&self.weights, &self.held_out]) {
+                if !weights.is_empty() {
+                    // The loss of a row without weight may be infinite.
+                    let weight = eight(simd, weights, at);
+                    *sum = weight.simd_gt(0.0).select(*sum + weight * value, *sum);
+                }
+            }
+        }
+        [sums[0].reduce_sum(), sums[1].reduce_sum()]
+    }
+
+    /// Stores the derivatives of the multinomial loss at eight rows, and returns its value.
+    #[inline(always)]
+    fn softmax<S: Simd>(&mut self, y: f64x8<S>, first: usize, classes: usize) -> f64x8<S> {
+        let simd = y.simd;
+        let places = (first..).step_by(self.stride).take(classes).enumerate();
+        let (mut top, mut own) = (eight(simd, &self.scores, first), y);
+        for (class, at) in places.clone() {
+            let score = eight(simd, &self.scores, at);
+            (top, own) = (top.max(score), y.simd_eq(class as f64).select(score, own));
+        }
+        let mut total = f64x8::splat(simd, 0.0);
+        for (_, at) in places.clone() {
+            let odds = exp(eight(simd, &self.scores, at) - top);
+            odds.store_slice(&mut self.slopes[at..at + 8]);
+            total += odds;
+        }
+        for (class, at) in places {
+            let share = eight(simd, &self.slopes, at) / total;
+            let slope = y.simd_eq(class as f64).select(-share + 1.0, -share);
+            slope.store_slice(&mut self.slopes[at..at + 8]);
+            (share * (-share + 1.0)).store_slice(&mut self.curvatures[at..at + 8]);
+        }
+        ln(total) + (top - own)
+    }
+}
+
+#[inline(always)]
+pub(super) fn eight<S: Simd>(simd: S, values: &[f64], at: usize) -> f64x8<S> {
+    f64x8::from_slice(simd, &values[at..at + 8])
+}

@@ -1,0 +1,203 @@
+//! Tree boosting. A Newton step is the grower's weighted squared error, with the negative gradient
+//! over the curvature as target and the curvature as weight.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Course, Learner, State};
+use crate::Result;
+use crate::criterion::{Criterion, Target};
+use crate::ensemble::Ensemble;
+use crate::error::ensure;
+use crate::grow::{Bag, Grower, Plan};
+use crate::rng::{Purpose, Rng};
+use crate::split::Used;
+use crate::tree::{Entry, Tree};
+
+/// Floors for the curvature, as a share of the slope and absolute. They keep targets finite and
+/// weights positive where a row is predicted with certainty.
+const MIN_CURVATURE: [f64; 2] = [1e-6, 1e-40];
+/// Rows outside the bag go down the tree this many at a time, while their cells are in the cache.
+const BAND: usize = 512;
+
+pub struct TreeSettings<'a> {
+    pub plan: &'a Plan<'a>,
+    /// The share of the rows that each step draws, without replacement.
+    pub subsample: f64,
+    pub seed: u64,
+}
+
+pub struct TreeLearner<'a> {
+    settings: &'a TreeSettings<'a>,
+    threads: usize,
+    trees: Vec<Arc<Tree>>,
+    used: Option<Cow<'a, Used>>,
+    grower: Grower,
+    bag: Bag,
+    /// The rows of positive weight.
+    eligible: Vec<i32>,
+    /// The rows outside the bag whose scores matter. The first `n_held_out` never enter it.
+    outside: Vec<i32>,
+    n_held_out: usize,
+    targets: Vec<f64>,
+    residuals: Vec<(f64, f64)>,
+}
+
+impl<'a> TreeLearner<'a> {
+    pub fn new(settings: &'a TreeSettings<'a>, state: &State, threads: usize) -> Result<Self> {
+        let (plan, n_rows) = (settings.plan, state.n_rows);
+        ensure!(plan.table.n_rows() == n_rows, "X and y have different numbers of rows");
+        ensure!(plan.limits.max_leaves.is_some(), "boosted trees need max_leaf_nodes");
+        let used = plan.penalty.map(|penalty| Used::new(plan.table, penalty, &[])).transpose()?;
+        let weights = state.weights[..n_rows].to_vec();
+        let (eligible, mut outside): (Vec<i32>, Vec<i32>) =
+            (0..n_rows as i32).partition(|&row| weights[row as usize] > 0.0);
+        outside.retain(|&row| state.held_out.get(row as usize).is_some_and(|&held| held > 0.0));
+        let whole = !state.loss.has_curvature() && weights.iter().all(|weight| weight.fract() == 0.0);
+        Ok(Self {
+            settings,
+            threads,
+            trees: Vec::new(),
+            used: used.map(Cow::Owned),
+            grower: Grower::default(),
+            bag: Bag { rows: eligible.clone(), weights, whole, ..Bag::default() },
+            eligible,
+            n_held_out: outside.len(),
+            outside,
+            targets: vec![0.0; n_rows],
+            residuals: Vec::new(),
+        })
+    }
+
+    /// The model of the steps that the course keeps, and its features in order of entry.
+    pub fn finish(mut self, course: &Course) -> (Ensemble, Vec<u32>) {
+        let n_features = self.settings.plan.table.n_columns();
+        self.trees.truncate(course.n_steps * course.offset.len());
+        let (mut is_new, mut entered) = (vec![true; n_features], Vec::new());
+        for tree in &self.trees {
+            // Children are numbered in the order in which their parents were split.
+            let mut splits: Vec<_> = tree.splits().map(|(_, node)| node).collect();
+            splits.sort_by_key(|node| node.left());
+            let features = splits.iter().map(|node| node.feature() as u32);
+            entered.extend(features.filter(|&feature| std::mem::take(&mut is_new[feature as usize])));
+        }
+        (Ensemble::new(self.trees, n_features, course.offset.clone(), false), entered)
+    }
+
+    /// Selection sampling, which leaves the rows in order.
+    fn draw(&mut self, state: &State) {
+        let mut rng = Rng::new(self.settings.seed, Purpose::Sample, self.trees.len() as u64);
+        let (count, Bag { rows, weights, .. }) = (self.eligible.len(), &mut self.bag);
+        let wanted = ((self.settings.subsample * count as f64) as usize).max(1);
+        rows.resize(wanted + 1, 0);
+        self.outside.resize(self.n_held_out + count - wanted + 1, 0);
+        let mut drawn = 0;
+        for (seen, &row) in self.eligible.iter().enumerate() {
+            (rows[drawn], self.outside[self.n_held_out + seen - drawn]) = (row, row);
+            let is_drawn = rng.below(count - seen) < wanted - drawn;
+            weights[row as usize] = state.weights[row as usize] * f64::from(is_drawn);
+            drawn += usize::from(is_drawn);
+        }
+        rows.pop();
+        self.outside.pop();
+    }
+
+    /// Also sets the bag's weights.
+    fn target(&mut self, state: &State, column: Range<usize>) -> Result<Target> {
+        let mut targets = &state.slopes[column.clone()];
+        if state.loss.has_curvature() {
+            let rows = targets.iter().zip(&state.curvatures[column]).zip(&state.weights);
+            let outputs = self.targets.iter_mut().zip(&mut self.bag.weights);
+            for (((slope, curvature), weight), (target, in_bag)) in rows.zip(outputs) {
+                let curvature = curvature.max(slope.abs() * MIN_CURVATURE[0]).max(MIN_CURVATURE[1]);
+                *target = slope / curvature;
+                *in_bag = if *in_bag > 0.0 { weight * curvature } else { 0.0 };
+            }
+            targets = &self.targets;
+        }
+        Target::values(targets, 1, Criterion::SquaredError)
+    }
+
+    /// Turns the mean target in each leaf of the tree just grown into its step, and takes that.
+    fn set_leaves(&mut self, tree: &mut Tree, state: &mut State, output: usize, learning_rate: f64) {
+        let scores = &mut state.scores[output * state.stride..][..state.n_rows];
+        let mut starts = vec![0; tree.nodes.len()];
+        for at in 0..tree.nodes.len() {
+            let node = tree.nodes[at];
+            if !node.is_leaf() {
+                starts[node.left()] = starts[at];
+                starts[node.left() + 1] = starts[at] + tree.stats[node.left()].rows as usize;
+                continue;
+            }
+            let rows = &self.grower.rows()[starts[at]..][..tree.stats[at].rows as usize];
+            let rows = rows.iter().map(|&row| row as usize);
+            let step = if state.loss.is_robust() {
+                self.residuals.clear();
+                let residual = |row| (state.y[row] - scores[row], state.weights[row]);
+                self.residuals.extend(rows.clone().map(residual));
+                state.loss.centre(&mut self.residuals)
+            } else {
+                state.loss.damped(leaf_value(tree, at))
+            };
+            let value = learning_rate * step;
+            tree.nodes[at] = tree.leaf(&[Entry { output: output as u32, value }]);
+            rows.for_each(|row| scores[row] += value);
+        }
+    }
+
+    /// Adds the tree to the scores of the rows outside the bag.
+    fn walk_outside(&self, tree: &Tree, scores: &mut [f64]) {
+        let matrix = self.settings.plan.matrix;
+        let mut spans = vec![0..0; tree.nodes.len()];
+        let (mut rows, mut right) = ([0; BAND], [0; BAND]);
+        for band in self.outside.chunks(BAND) {
+            rows[..band.len()].copy_from_slice(band);
+            spans[0] = 0..band.len();
+            for (at, &node) in tree.nodes.iter().enumerate() {
+                let span = spans[at].clone();
+                if node.is_leaf() {
+                    let value = leaf_value(tree, at);
+                    rows[span].iter().for_each(|&row| scores[row as usize] += value);
+                    continue;
+                }
+                let mut n_right = 0;
+                for index in span.clone() {
+                    let row = rows[index];
+                    (rows[index - n_right], right[n_right]) = (row, row);
+                    let value = matrix.get(row as usize, node.feature());
+                    n_right += usize::from(tree.goes_right::<false>(node, value));
+                }
+                let middle = span.end - n_right;
+                rows[middle..span.end].copy_from_slice(&right[..n_right]);
+                (spans[node.left()], spans[node.left() + 1]) = (span.start..middle, middle..span.end);
+            }
+        }
+    }
+}
+
+impl Learner for TreeLearner<'_> {
+    fn step(&mut self, state: &mut State, learning_rate: f64) -> Result<Option<f64>> {
+        let &TreeSettings { plan, subsample, seed } = self.settings;
+        if subsample < 1.0 {
+            self.draw(state);
+        }
+        for output in 0..state.loss.n_outputs() {
+            let column = output * state.stride..output * state.stride + state.n_rows;
+            let target = self.target(state, column.clone())?;
+            let seed = Rng::new(seed, Purpose::Tree, self.trees.len() as u64).bits();
+            let used = self.used.as_mut();
+            let mut tree = self.grower.grow(plan, &target, &self.bag, seed, used, self.threads)?;
+            self.set_leaves(&mut tree, state, output, learning_rate);
+            self.walk_outside(&tree, &mut state.scores[column]);
+            self.trees.push(Arc::new(tree));
+        }
+        Ok(None)
+    }
+}
+
+fn leaf_value(tree: &Tree, at: usize) -> f64 {
+    let mut value = 0.0;
+    tree.for_each_entry(tree.nodes[at], |entry| value = entry.value);
+    value
+}
