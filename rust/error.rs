@@ -8,6 +8,9 @@ pub enum Error {
     /// Kept apart from `Invalid` so that the bindings can give the column its name.
     #[error("column {column} holds an infinite value")]
     Infinite { column: usize },
+    /// For models that cannot take missing values.
+    #[error("column {column} holds a missing value")]
+    Missing { column: usize },
     #[error("could not start worker threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
     #[error("cancelled")]

@@ -96,3 +96,9 @@ class Runner:
             f"Column {self._schema.label(column)!r} of X contains infinity. "
             "Replace it with a finite number, or with NaN if the value is missing."
         )
+
+    def missing_error(self, column: int) -> ValueError:
+        return ValueError(
+            f"Column {self._schema.label(column)!r} of X contains a missing value (NaN), which a "
+            "linear model cannot use. Impute it, or use a model made of trees."
+        )

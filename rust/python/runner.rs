@@ -16,7 +16,9 @@ const BRIEF: usize = 100_000;
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
-            Error::Invalid(_) | Error::Infinite { .. } => PyValueError::new_err(error.to_string()),
+            Error::Invalid(_) | Error::Infinite { .. } | Error::Missing { .. } => {
+                PyValueError::new_err(error.to_string())
+            }
             Error::Threads(_) => PyRuntimeError::new_err(error.to_string()),
             Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         }
@@ -57,6 +59,9 @@ pub fn execute<T: Send>(
         (Some(error), _) => Err(error),
         (None, Err(Error::Infinite { column })) => {
             Err(PyErr::from_value(runner.call_method1("infinity_error", (column,))?))
+        }
+        (None, Err(Error::Missing { column })) => {
+            Err(PyErr::from_value(runner.call_method1("missing_error", (column,))?))
         }
         (None, result) => Ok(result?),
     }
