@@ -95,6 +95,17 @@ def per_feature(values: Any, schema: Schema, name: str, default: float) -> np.nd
     return spread
 
 
+def gain_factors(gain_factor: Any, schema: Schema) -> np.ndarray:
+    """Resolve `gain_factor`; features that a mapping leaves out are not penalized."""
+    factors = per_feature(gain_factor, schema, "gain_factor", 1.0)
+    if (wrong := np.flatnonzero(~((factors >= 0) & (factors <= 1)))).size:
+        raise ValueError(
+            f"gain_factor must lie in [0, 1], but is {factors[wrong[0]]} for feature "
+            f"{schema.label(wrong[0])!r}."
+        )
+    return factors
+
+
 def candidate_count(max_features: Any, n_features: int) -> int:
     if max_features is None:
         return n_features

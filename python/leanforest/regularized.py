@@ -8,7 +8,7 @@ from sklearn.utils._param_validation import HasMethods, StrOptions
 
 from leanforest import _core
 from leanforest._bagging import BaseForest, ForestClassifier, ForestRegressor, Growth
-from leanforest._growth import SHARE, UNLIMITED, Penalty, count_from, per_feature
+from leanforest._growth import SHARE, UNLIMITED, Penalty, count_from, gain_factors
 from leanforest._guides import GUIDES, guide_scores
 from leanforest._schema import Schema
 from leanforest._support import SupportMixin, feature_positions
@@ -62,12 +62,7 @@ class RegularizedForest(SupportMixin, BaseForest):
 
     def _unguided_factors(self, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
         """Return λ₀ as a part for each feature and a part for each depth, one of them zero."""
-        factors = per_feature(self.gain_factor, schema, "gain_factor", DEFAULT_GAIN_FACTOR)
-        if (wrong := np.flatnonzero(~((factors >= 0) & (factors <= 1)))).size:
-            raise ValueError(
-                f"gain_factor must lie in [0, 1], but is {factors[wrong[0]]} for feature "
-                f"{schema.label(wrong[0])!r}."
-            )
+        factors = gain_factors(self.gain_factor, schema)
         if self.gain_factor_by_depth is None:
             return factors, np.zeros(1)
         if (factors != DEFAULT_GAIN_FACTOR).any():
