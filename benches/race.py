@@ -13,6 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import boost_suites
 import explain_suite
 import forest_suites
 import select_suite
@@ -21,7 +22,7 @@ from suite import LIBRARIES, Race, is_installed
 from table import Table
 from workloads import MissingData
 
-RACES = [*forest_suites.RACES, *explain_suite.RACES, *select_suite.RACES]
+RACES = [*forest_suites.RACES, *explain_suite.RACES, *select_suite.RACES, *boost_suites.RACES]
 
 
 def parse_arguments() -> argparse.Namespace:

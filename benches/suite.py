@@ -19,8 +19,10 @@ PYTHON_MODULES = {
     "intelex": "sklearnex",
     "shap": "shap",
     "shapiq": "shapiq",
+    "lightgbm": "lightgbm",
+    "xgboost": "xgboost",
 }
-R_PACKAGES = ("ranger", "RRF")
+R_PACKAGES = ("ranger", "RRF", "mboost")
 LIBRARIES = (*PYTHON_MODULES, *R_PACKAGES)
 
 

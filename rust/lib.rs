@@ -23,6 +23,8 @@ pub mod ensemble;
 
 pub mod forest;
 
+pub mod boost;
+
 pub mod format;
 
 pub mod select;

@@ -7,6 +7,7 @@ from leanforest._core import VERSION as __version__
 
 if TYPE_CHECKING:
     from leanforest._storage import load as load
+    from leanforest.boosting import *  # noqa: F403
     from leanforest.forest import *  # noqa: F403
     from leanforest.genotypes import *  # noqa: F403
     from leanforest.inspection import *  # noqa: F403
@@ -16,6 +17,13 @@ if TYPE_CHECKING:
 
 # Importing scikit-learn takes a second, which `leanforest --help` should not wait for.
 _MODULE_OF = {
+    "ComponentwiseBoostingClassifier": "boosting",
+    "ComponentwiseBoostingRegressor": "boosting",
+    "RiskCurve": "boosting",
+    "StagewiseBoostingRegressor": "boosting",
+    "TreeBoostingClassifier": "boosting",
+    "TreeBoostingRegressor": "boosting",
+    "risk_curve": "boosting",
     "Genotypes": "genotypes",
     "read_plink": "genotypes",
     "RandomForestClassifier": "forest",

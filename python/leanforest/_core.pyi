@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self, final
 
 import numpy as np
@@ -6,6 +6,7 @@ import numpy as np
 from leanforest._growth import Limits, Penalty
 from leanforest._matrix import Matrix
 from leanforest._runner import Runner
+from leanforest.boosting._base import Course, Fold, Problem
 
 VERSION: str
 MAGIC: bytes
@@ -101,6 +102,37 @@ class Ensemble(_Stored):
     def predict(self, input: Matrix, runner: Runner) -> np.ndarray: ...
     def apply(self, input: Matrix, runner: Runner) -> np.ndarray: ...
 
+@final
+class LinearBooster:
+    """A matrix prepared for componentwise boosting."""
+
+    def __new__(cls, matrix: Matrix, levels: np.ndarray, runner: Runner) -> LinearBooster: ...
+    def fit(
+        self, problem: Problem, fold: Fold, runner: Runner
+    ) -> tuple[Course, np.ndarray, np.ndarray]:
+        """Also each step's term, and what it added to that coefficient and to the intercept."""
+
+    def held_out_risks(self, problem: Problem, folds: list[Fold], runner: Runner) -> np.ndarray: ...
+
+@final
+class TreeBooster:
+    def __new__(
+        cls, table: Table, limits: Limits, penalty: Penalty | None, subsample: float, seed: int
+    ) -> TreeBooster: ...
+    def fit(
+        self, problem: Problem, fold: Fold, runner: Runner
+    ) -> tuple[Course, Ensemble, list[int]]:
+        """Also the model, and its features in order of entry."""
+
+    def held_out_risks(self, problem: Problem, folds: list[Fold], runner: Runner) -> np.ndarray: ...
+
+def linear_scores(
+    input: Matrix, terms: np.ndarray, coefficients: np.ndarray, runner: Runner
+) -> np.ndarray: ...
+def boosting_stage(model: Ensemble, step: int) -> Ensemble: ...
+def boost_foreign(
+    problem: Problem, fold: Fold, fit: Callable[[np.ndarray], np.ndarray]
+) -> Course: ...
 def grow_forest(
     table: Table,
     target: Target,

@@ -1,5 +1,6 @@
 //! Bindings only. `python/leanforest/_core.pyi` describes them from the other side.
 
+mod boost;
 mod ensemble;
 mod export;
 mod forest;
@@ -14,6 +15,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::boost::{PyLinearBooster, PyTreeBooster, boost_foreign, boosting_stage, linear_scores};
     #[pymodule_export]
     use super::ensemble::PyEnsemble;
     #[pymodule_export]
