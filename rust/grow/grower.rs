@@ -40,6 +40,12 @@ struct Workspace {
 }
 
 impl Grower {
+    /// After a tree has grown best first, its bag with each node's rows side by side, those of a
+    /// left child before those of the right.
+    pub fn rows(&self) -> &[i32] {
+        &self.workspace.rows
+    }
+
     /// Grows a tree, adding the features that it brings in to `used`, which a penalty requires.
     /// With `threads` above one, the nodes of a regularized tree are searched in parallel.
     pub fn grow(

@@ -1,0 +1,252 @@
+"""Componentwise linear boosting."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import Tags
+
+from leanforest import _core
+from leanforest._growth import FOREST_CONSTRAINTS
+from leanforest._runner import Runner
+from leanforest._schema import Schema
+from leanforest._support import SupportMixin
+from leanforest.boosting._base import (
+    Booster,
+    BoostingClassifier,
+    BoostingRegressor,
+    Course,
+    Fold,
+    Training,
+)
+from leanforest.boosting._plots import plot_coef_path
+
+_INPUT_CONSTRAINTS = {"categorical_features": FOREST_CONSTRAINTS["categorical_features"]}
+
+
+def _term_table(schema: Schema) -> np.ndarray:
+    """Return a row of (feature, level) for each term. A numeric feature has the level -1."""
+    n_codes = schema.level_counts().astype(np.int64)
+    counts = np.where(n_codes > 0, n_codes - 1, 1)
+    features = np.repeat(np.arange(schema.n_features), counts)
+    levels = np.arange(len(features)) - (counts.cumsum() - counts)[features]
+    return np.column_stack([features, np.where(n_codes[features] > 0, levels, -1)])
+
+
+class ComponentwiseBooster(SupportMixin, Booster):
+    # Each step's term, or -1 for the intercept.
+    chosen_terms_: np.ndarray
+    # What each step added to that term's coefficient and to the intercept: (steps, outputs).
+    _coef_steps: np.ndarray
+    _intercept_steps: np.ndarray
+    # The terms that some step chose, as rows of (feature, level), with their coefficients.
+    _terms: np.ndarray
+    _coefficients: np.ndarray
+    _intercept: np.ndarray
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = False
+        return tags
+
+    def _booster(self, data: Training) -> _core.LinearBooster:
+        runner = Runner(self.n_jobs, data.schema)
+        return _core.LinearBooster(data.matrix, data.schema.level_counts(), runner)
+
+    def _boost(self, data: Training, runner: Runner) -> tuple[Course, dict[str, Any]]:
+        course, chosen, increments = self._booster(data).fit(
+            data.problem, Fold(data.weights), runner
+        )
+        terms = _term_table(data.schema)
+        steps = increments.reshape(len(chosen), -1, 2)
+        moved = chosen < len(terms)
+        kept, places = np.unique(chosen[moved], return_inverse=True)
+        coefficients = np.zeros((len(kept), steps.shape[1]))
+        np.add.at(coefficients, places, steps[moved, :, 0])
+        fitted = {
+            "chosen_terms_": np.where(moved, chosen.astype(np.int64), -1),
+            "_coef_steps": steps[..., 0].copy(),
+            "_intercept_steps": steps[..., 1].copy(),
+            "_terms": terms[kept],
+            "_coefficients": coefficients,
+            "_intercept": course[0] + steps[..., 1].cumsum(axis=0)[-1],
+        }
+        entered = list(dict.fromkeys(terms[chosen[moved], 0].tolist()))
+        return course, fitted | self._selection(entered)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        matrix, runner = self._convert(X)
+        products = _core.linear_scores(matrix, self._terms, self._coefficients, runner)
+        return self._intercept + products
+
+    def _steps(self, X: Any) -> Iterator[np.ndarray]:
+        matrix, runner = self._convert(X)
+        terms = _term_table(self._schema)
+        for step, term in enumerate(self.chosen_terms_):
+            count = int(term >= 0)
+            own, increment = terms[term:][:count], self._coef_steps[step:][:count]
+            yield self._intercept_steps[step] + _core.linear_scores(matrix, own, increment, runner)
+
+    def transform(self, X: Any) -> Any:
+        """Return the selected columns in their training order; a frame stays a frame."""
+        self._scores(X)  # refuses missing values
+        return super().transform(X)
+
+    def _moved_terms(self) -> np.ndarray:
+        self._check_fitted()
+        return np.unique(self.chosen_terms_[self.chosen_terms_ >= 0])
+
+    def _moved_paths(self) -> np.ndarray:
+        """Return the paths of `_moved_terms`, with shape (steps + 1, outputs, terms)."""
+        moved, steps = self._moved_terms(), np.flatnonzero(self.chosen_terms_ >= 0)
+        paths = np.zeros((self.n_estimators_ + 1, len(self.offset_), len(moved)))
+        places = np.searchsorted(moved, self.chosen_terms_[steps])
+        paths[steps + 1, :, places] = self._coef_steps[steps]
+        return paths.cumsum(axis=0)
+
+    def _over_all_terms(self, values: np.ndarray) -> np.ndarray:
+        """Spread the last axis from the moved terms to all; a regressor drops its output axis."""
+        spread = np.zeros((*values.shape[:-1], len(_term_table(self._schema))))
+        spread[..., self._moved_terms()] = values
+        return spread if is_classifier(self) else spread[..., 0, :]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        self._check_fitted()
+        return self._over_all_terms(self._coefficients.T)
+
+    @property
+    def coef_path_(self) -> np.ndarray:
+        return self._over_all_terms(self._moved_paths())
+
+    @property
+    def intercept_(self) -> Any:
+        self._check_fitted()
+        return self._intercept.copy() if is_classifier(self) else float(self._intercept[0])
+
+    @property
+    def intercept_path_(self) -> np.ndarray:
+        self._check_fitted()
+        path = self.offset_ + np.pad(self._intercept_steps.cumsum(axis=0), ((1, 0), (0, 0)))
+        return path if is_classifier(self) else path[:, 0]
+
+    @property
+    def term_names_(self) -> np.ndarray:
+        self._check_fitted()
+        schema, names = self._schema, []
+        for feature, level in _term_table(schema).tolist():
+            name = schema.names[feature] if schema.names else f"x{feature}"
+            names.append(name if level < 0 else f"{name}={schema.levels[feature][level]!s}")
+        return np.array(names, dtype=object)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the fall in training risk at the steps that chose a feature."""
+        self._check_fitted()
+        moved = self.chosen_terms_ >= 0
+        features = _term_table(self._schema)[self.chosen_terms_[moved], 0]
+        falls = np.bincount(features, -np.diff(self.train_risk_)[moved], self.n_features_in_)
+        falls = np.maximum(falls, 0.0)
+        return falls / falls.sum() if falls.any() else falls
+
+    def plot_coef_path(self, ax: Any = None, *, top: int = 10, target: Any = None) -> Any:
+        """Draw the coefficients against the step, and name those of the `top` features.
+
+        With more than two classes, `target` is the class whose coefficients are drawn.
+        """
+        paths, output = self._moved_paths(), 0
+        if paths.shape[1] > 1:
+            classes = vars(self)["classes_"].tolist()
+            if target not in classes:
+                raise ValueError(f"target must be one of the classes {classes}; got {target!r}.")
+            output = classes.index(target)
+        elif target is not None:
+            raise ValueError("target is only for a model of more than two classes.")
+        names = self.term_names_[self._moved_terms()]
+        importance = self.feature_importances_[self._terms[:, 0]]
+        return plot_coef_path(paths[:, output], names, importance, top, ax)
+
+
+class ComponentwiseBoostingRegressor(ComponentwiseBooster, BoostingRegressor):
+    """A sparse linear model, built by moving one coefficient a little at each step.
+
+    Each step takes the centred term whose weighted least-squares line fits the negative gradient
+    best. A numeric feature is one term, and a categorical one has a term for each level.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of steps, which `risk_curve` can choose.
+    learning_rate : float
+        The share of each fit that is added.
+    loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson"}
+        Under "poisson" the coefficients are those of the log of the mean.
+    quantile : float or None
+        The level for `loss="quantile"`; None is the median.
+    huber_delta : float or None
+        The residual at which `loss="huber"` turns linear; None is 1.345 robust standard
+        deviations of y.
+    categorical_features : "from_dtype", names, positions, a mask or None
+        As for the forests.
+    n_jobs : int or None
+        Threads; None uses every available core. Results never depend on it.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray, float
+        In the units of X and y, with a coefficient for each term. The intercept holds the offset.
+    coef_path_, intercept_path_ : ndarray
+        The same after 0, 1, ... steps, along the first axis.
+    term_names_ : ndarray of str
+        "feature", or "feature=level".
+    chosen_terms_ : ndarray of int
+        Each step's term, or -1 for the intercept.
+    selected_features_, support_ : ndarray
+        The features in order of entry, and as a mask. Prediction needs only those.
+    train_risk_ : ndarray
+        The mean training loss after 0, 1, ... steps.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = (
+        BoostingRegressor._parameter_constraints | _INPUT_CONSTRAINTS
+    )
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        learning_rate: float = 0.1,
+        loss: str = "squared_error",
+        *,
+        quantile: float | None = None,
+        huber_delta: float | None = None,
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+
+class ComponentwiseBoostingClassifier(ComponentwiseBooster, BoostingClassifier):
+    """A sparse linear model of the log-odds, built by moving one term a little at each step.
+
+    It is `ComponentwiseBoostingRegressor` with `loss` "log_loss" or, for two classes,
+    "exponential", and with scikit-learn's `class_weight`. `coef_` has one row for two classes
+    and otherwise a row for each. The gradient of the log-odds is small, hence the larger default
+    `learning_rate`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = (
+        BoostingClassifier._parameter_constraints | _INPUT_CONSTRAINTS
+    )
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        learning_rate: float = 0.5,
+        loss: str = "log_loss",
+        *,
+        class_weight: Any = None,
+        categorical_features: Any = "from_dtype",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_parameters(locals())

@@ -1,0 +1,178 @@
+"""The held-out risk of a booster at every step, over resamples."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils import check_array
+
+from leanforest._growth import draw_seed
+from leanforest._runner import Runner, thread_count
+from leanforest.boosting._base import Booster, Fold, Training
+from leanforest.boosting._plots import plot_risk
+
+N_BOOTSTRAPS = 25
+
+# The weights of about this many rows are in memory at once, unless the threads need more folds.
+_BATCH_ROWS = 1 << 23
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RiskCurve:
+    """`per_fold` holds each fold's mean held-out loss, with shape (folds, steps + 1)."""
+
+    per_fold: np.ndarray
+    loss: str
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The mean over folds, after 0, 1, ... steps."""
+        return self.per_fold.mean(axis=0)
+
+    @property
+    def best_n_estimators(self) -> int:
+        """The first step with the lowest mean risk; 0 if no step beats the constant."""
+        return int(self.mean.argmin())
+
+    @property
+    def best_risk(self) -> float:
+        return float(self.mean.min())
+
+    @property
+    def at_last_step(self) -> bool:
+        """Whether the optimum is the last step, so that more steps may do better."""
+        return self.best_n_estimators == self.per_fold.shape[1] - 1
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the mean and each fold's risk, indexed by step."""
+        columns = {f"fold_{index}": risks for index, risks in enumerate(self.per_fold)}
+        return pd.DataFrame({"mean": self.mean} | columns).rename_axis("step")
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each fold, the mean and the optimum, and return the axes."""
+        return plot_risk(self, ax)
+
+    def __repr__(self) -> str:
+        note = ", the last step" if self.at_last_step else ""
+        return (
+            f"<RiskCurve of {len(self.per_fold)} folds: best risk {self.best_risk:.4g} at step "
+            f"{self.best_n_estimators}{note}>"
+        )
+
+
+def risk_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any = None,
+    weights: Any = None,
+    groups: Any = None,
+    *,
+    sample_weight: Any = None,
+    random_state: Any = None,
+) -> RiskCurve:
+    """Refit a booster on resamples, and follow the mean loss of each one's held-out rows.
+
+    The table is encoded once, and the folds share the estimator's `n_jobs` threads. The estimator
+    itself is not changed. A warning says when the optimum is the last step.
+
+    Parameters
+    ----------
+    cv : splitter, number of folds, iterable of (train, test) or None
+        None draws 25 bootstrap samples, within each class for a classifier.
+    weights : array of shape (rows, folds) or None
+        Instead of `cv`: each row's weight in each fold. Rows of weight zero are held out.
+    groups : array or None
+        Rows of one group stay together: bootstraps draw whole groups, a number of folds means
+        `GroupKFold`, and a splitter is given the groups.
+    sample_weight : array or None
+        Weighs the rows in every fit and in every held-out risk.
+    random_state : int, RandomState or None
+        Draws the bootstrap samples. None takes the estimator's, if it has one.
+    """
+    if not isinstance(estimator, Booster):
+        raise TypeError(
+            f"risk_curve needs one of leanforest's boosters, but got {type(estimator).__name__}."
+        )
+    if getattr(estimator, "early_stopping", False):
+        raise ValueError("risk_curve follows every step, so it needs early_stopping=False.")
+    data = estimator._read(X, y, sample_weight)
+    if groups is not None and np.shape(groups) != data.weights.shape:
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(data.weights)} rows.")
+    if weights is not None:
+        if cv is not None or groups is not None:
+            raise ValueError("weights defines the folds, so it cannot be used with cv or groups.")
+        resamples = _given(weights, len(data.weights))
+    elif cv is not None:
+        resamples = _splits(cv, data, groups, is_classifier(estimator))
+    else:
+        own_state = getattr(estimator, "random_state", None)
+        seed = draw_seed(own_state if random_state is None else random_state)
+        resamples = _bootstraps(data, groups, np.random.default_rng(seed))
+
+    folds, booster, risks = _folds(resamples, data.weights), estimator._booster(data), []
+    size = thread_count(estimator.n_jobs) * max(1, _BATCH_ROWS // len(data.weights) // 4)
+    while batch := list(islice(folds, size)):
+        runner = Runner(estimator.n_jobs, data.schema, len(batch) * data.problem.n_steps, "steps")
+        risks.append(booster.held_out_risks(data.problem, batch, runner))
+    if not risks:
+        raise ValueError("cv yields no folds.")
+    curve = RiskCurve(np.vstack(risks), estimator.loss)
+    if curve.at_last_step:
+        warnings.warn(
+            f"The risk is lowest at the last step, {curve.best_n_estimators}, so more steps may "
+            "do better. Raise n_estimators or learning_rate.",
+            stacklevel=2,
+        )
+    return curve
+
+
+def _folds(resamples: Iterator[Fold], row_weights: np.ndarray) -> Iterator[Fold]:
+    for index, resample in enumerate(resamples):
+        fold = Fold(resample.weights * row_weights, resample.held_out * row_weights)
+        if not fold.weights.any():
+            raise ValueError(f"Fold {index} has no training row of positive weight.")
+        if not fold.held_out.any():
+            raise ValueError(f"Fold {index} holds out no row, so it has no risk.")
+        yield fold
+
+
+def _given(weights: Any, n_rows: int) -> Iterator[Fold]:
+    if np.ndim(weights) != 2 or len(weights) != n_rows:
+        raise ValueError(
+            f"weights must have shape ({n_rows}, folds), but has shape {np.shape(weights)}. "
+            "One weight for each row goes in sample_weight."
+        )
+    matrix = check_array(weights, input_name="weights", ensure_non_negative=True)
+    return (Fold(column, column == 0) for column in matrix.T)
+
+
+def _splits(cv: Any, data: Training, groups: Any, stratified: bool) -> Iterator[Fold]:
+    y, n_rows = data.targets.labels, len(data.weights)
+    if isinstance(cv, int | np.integer) and groups is not None:
+        cv = GroupKFold(cv)
+    if isinstance(cv, np.ndarray | pd.DataFrame) and cv.ndim == 2 and len(cv) == n_rows:
+        raise ValueError("A rows x folds matrix goes in weights, not in cv.")
+    for split in check_cv(cv, y, classifier=stratified).split(data.X, y, groups):
+        yield Fold(*(np.bincount(np.arange(n_rows)[rows], minlength=n_rows) for rows in split))
+
+
+def _bootstraps(data: Training, groups: Any, rng: np.random.Generator) -> Iterator[Fold]:
+    units, strata = np.arange(len(data.weights)), data.strata()
+    if groups is not None:
+        units = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+        strata = [np.unique(units[data.weights > 0])]
+    if all(len(stratum) < 2 for stratum in strata):
+        raise ValueError("There are too few rows or groups for a bootstrap sample to leave any out.")
+    for _ in range(N_BOOTSTRAPS):
+        counts = np.ones(len(units), np.int64)
+        while counts[data.weights > 0].all():
+            drawn = np.concatenate([rng.choice(stratum, len(stratum)) for stratum in strata])
+            counts = np.bincount(drawn, minlength=len(units))[units]
+        yield Fold(counts, counts == 0)

@@ -1,0 +1,165 @@
+"""Boosting of any scikit-learn regressor."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.sparse import issparse
+from sklearn.base import clone, is_classifier
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils._param_validation import HasMethods
+from sklearn.utils.validation import has_fit_parameter
+
+from leanforest import _core
+from leanforest._growth import draw_seed
+from leanforest._limits import MAX_ROWS
+from leanforest._runner import Runner
+from leanforest.boosting._base import BoostingRegressor, Course, Fold, Problem, Training
+
+
+def _indexable(X: Any) -> Any:
+    if issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
+
+
+@dataclass(frozen=True)
+class ForeignBooster:
+    estimator: Any
+    X: Any
+    # None leaves the base learner's own random states alone.
+    seed: int | None
+
+    def fit(self, problem: Problem, fold: Fold, on_step: Any) -> Course:
+        """Call `on_step` with each fitted learner."""
+        rows, options = self._rows_and_options(fold.weights)
+        is_whole = np.array_equal(rows, np.arange(len(fold.weights)))
+        X_fit = self.X if is_whole else _safe_indexing(self.X, rows)
+        rng = np.random.default_rng(self.seed)
+        names = [] if self.seed is None else sorted(self.estimator.get_params())
+        seeded = [name for name in names if name.rpartition("__")[2] == "random_state"]
+
+        def fit_step(gradient: np.ndarray) -> np.ndarray:
+            learner = clone(self.estimator)
+            learner.set_params(**{name: int(rng.integers(2**31)) for name in seeded})
+            learner.fit(X_fit, gradient[rows], **options)
+            on_step(learner)
+            return np.asarray(learner.predict(self.X), np.float64).reshape(len(gradient))
+
+        return _core.boost_foreign(problem, fold, fit_step)
+
+    def _rows_and_options(self, weights: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+        rows = np.flatnonzero(weights)
+        weights = weights[rows]
+        if (weights == 1).all():
+            return rows, {}
+        if has_fit_parameter(self.estimator, "sample_weight"):
+            return rows, {"sample_weight": weights}
+        if (weights % 1).any() or weights.sum() > min(100 * len(rows), MAX_ROWS):
+            raise ValueError(
+                f"{type(self.estimator).__name__}.fit takes no sample_weight, so rows are repeated "
+                "instead, and the weights must be whole numbers with a mean of at most 100."
+            )
+        return np.repeat(rows, weights.astype(np.int64)), {}
+
+    def _held_out_risk(self, problem: Problem, fold: Fold) -> np.ndarray:
+        return self.fit(problem, fold, lambda learner: None)[2]
+
+    def held_out_risks(self, problem: Problem, folds: list[Fold], runner: Runner) -> np.ndarray:
+        parallel = Parallel(runner.threads(), prefer="threads", return_as="generator")
+        risks = []
+        try:
+            for risk in parallel(delayed(self._held_out_risk)(problem, fold) for fold in folds):
+                risks.append(risk)
+                runner.report(len(risks) * problem.n_steps)
+        finally:
+            runner.finish()
+        return np.array(risks)
+
+
+class StagewiseBoostingRegressor(BoostingRegressor):
+    """Forward stagewise boosting of any scikit-learn regressor. Only pickle can store it.
+
+    Parameters
+    ----------
+    estimator : regressor or None
+        Cloned and fitted to the negative gradient at each step. It gets X as it is given. None is
+        scikit-learn's regression tree of depth 3.
+    n_estimators, learning_rate, loss, quantile, huber_delta
+        As in `ComponentwiseBoostingRegressor`.
+    n_jobs : int or None
+        Threads for the folds of `risk_curve`. The steps of one fit follow each other.
+    random_state : int, RandomState or None
+        Unless it is None, each clone's `random_state` parameters are drawn from it.
+
+    Attributes
+    ----------
+    estimators_ : list
+        Each step's fitted learner.
+    train_risk_ : ndarray
+        The mean training loss after 0, 1, ... steps.
+    """
+
+    estimators_: list[Any]
+    _fitted_rate: float
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = (
+        BoostingRegressor._parameter_constraints
+        | {"estimator": [HasMethods(["fit", "predict"]), None], "random_state": ["random_state"]}
+    )
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 100,
+        learning_rate: float = 0.1,
+        *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        huber_delta: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+        self._set_parameters(locals())
+
+    def _base_learner(self) -> Any:
+        return DecisionTreeRegressor(max_depth=3) if self.estimator is None else self.estimator
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, accepted = super().__sklearn_tags__(), get_tags(self._base_learner()).input_tags
+        tags.input_tags.allow_nan, tags.input_tags.sparse = accepted.allow_nan, accepted.sparse
+        return tags
+
+    def _booster(self, data: Training) -> ForeignBooster:
+        if is_classifier(self._base_learner()):
+            raise ValueError(f"estimator must be a regressor, but is {self.estimator!r}.")
+        seed = None if self.random_state is None else draw_seed(self.random_state)
+        return ForeignBooster(self._base_learner(), _indexable(data.X), seed)
+
+    def _boost(self, data: Training, runner: Runner) -> tuple[Course, dict[str, Any]]:
+        learners = []
+
+        def keep(learner: Any) -> None:
+            learners.append(learner)
+            runner.report(len(learners))
+
+        runner.threads()  # starts the clock of the progress bar
+        try:
+            course = self._booster(data).fit(data.problem, Fold(data.weights), keep)
+        finally:
+            runner.finish()
+        return course, {"estimators_": learners, "_fitted_rate": float(self.learning_rate)}
+
+    def _steps(self, X: Any) -> Iterator[np.ndarray]:
+        n_rows, X = self._convert(X)[0].n_rows, _indexable(X)
+        for learner in self.estimators_:
+            yield self._fitted_rate * np.asarray(learner.predict(X), np.float64).reshape(n_rows, 1)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        total = sum(self._steps(X))
+        return self.offset_ + total

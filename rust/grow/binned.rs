@@ -1,0 +1,114 @@
+//! The histograms of a best-first tree's nodes, for a plan that has bins.
+
+use super::context::Context;
+use super::frontier::Pending;
+use crate::Result;
+use crate::rng::Rng;
+use crate::simd::*;
+use crate::split::{BinSearcher, Histogram, Searcher, Split, Used};
+use crate::tree::Tree;
+
+#[derive(Default)]
+pub struct Binned {
+    searcher: BinSearcher,
+    /// By node, from its first search until it is divided.
+    histograms: Vec<Option<Histogram>>,
+    /// The last node that was divided, with its children. They are summed only if one is searched.
+    family: Option<(Histogram, [Pending; 2])>,
+    threads: usize,
+}
+
+impl Binned {
+    pub fn start(&mut self, threads: usize) {
+        let family = self.family.take().map(|family| family.0);
+        let left_over = self.histograms.drain(..).flatten().chain(family);
+        left_over.for_each(|histogram| self.searcher.recycle(histogram));
+        self.threads = threads;
+    }
+
+    #[inline(always)]
+    pub fn search<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &Context,
+        by_rows: &mut Searcher,
+        rows: &[i32],
+        node: &Pending,
+        used: Option<&Used>,
+    ) -> Result<Option<Split>> {
+        let (plan, bins) = (context.plan, context.plan.bins.as_ref().expect("the plan has bins"));
+        if !context.is_large_and_shallow(node) {
+            return Ok(None);
+        }
+        let rows_of = |node: &Pending| &rows[node.start as usize..][..node.len as usize];
+        if node.id == 0 {
+            context.load(simd, by_rows, rows, node);
+            if !context.prepare(simd, by_rows, node) {
+                return Ok(None);
+            }
+            self.searcher.start(&by_rows.sample, plan.table.n_rows(), self.threads);
+            self.histograms.push(Some(self.searcher.sum(bins, rows_of(node), plan.job)?));
+        } else if let Some((mut parent, mut children)) = self.family.take() {
+            self.histograms.resize_with(children[1].id as usize + 1, || None);
+            children.sort_by_key(|child| child.len);
+            let smaller = self.searcher.sum(bins, rows_of(&children[0]), plan.job)?;
+            parent.subtract(&smaller);
+            self.histograms[children[0].id as usize] = Some(smaller);
+            self.histograms[children[1].id as usize] = Some(parent);
+        }
+        let histogram = self.histograms[node.id as usize].as_mut().expect("it was just summed");
+        let (candidates, rng) = (context.candidates(node, used), Rng::from_bits(node.seed));
+        let split = self.searcher.search(simd, histogram, bins, &context.source, &candidates, rng);
+        if split.zip(used).is_some_and(|(split, used)| used.is_open(split.feature)) {
+            // A feature enters on exact gains only, or a copy could win on where its bins fell.
+            histogram.forget_search();
+            context.load(simd, by_rows, rows, node);
+            return Ok(context.search(simd, by_rows, node, used));
+        }
+        Ok(split.filter(|split| split.gain >= context.min_gain))
+    }
+
+    /// Loads the node's rows and the split's keys into `by_rows`, and returns the exact split.
+    #[inline(always)]
+    pub fn refine<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &Context,
+        by_rows: &mut Searcher,
+        rows: &[i32],
+        node: &Pending,
+        split: Split,
+    ) -> Split {
+        let (rows, len) = (&rows[node.start as usize..], node.len as usize);
+        by_rows.sample.set_rows(simd, rows, len, context.bag.weights());
+        let (sample, keys) = by_rows.keys_of(simd, &context.source, &split, false);
+        let histogram = self.histograms[node.id as usize].as_ref().expect("it was searched");
+        Split { bound: self.searcher.refine(simd, histogram, sample.rows(), keys, &split), ..split }
+    }
+
+    pub fn divide(&mut self, node: &Pending, children: [Pending; 2]) {
+        let parent = self.histograms[node.id as usize].take().expect("it was searched");
+        if let Some((unused, _)) = self.family.replace((parent, children)) {
+            self.searcher.recycle(unused);
+        }
+    }
+}
+
+/// Gives each split the stats of its children together, so that only leaves need read their targets.
+pub fn sum_up_stats(tree: &mut Tree) {
+    let mut means = vec![0.0; tree.nodes.len()];
+    for (at, &node) in tree.nodes.iter().enumerate().rev() {
+        if node.is_leaf() {
+            tree.for_each_entry(node, |entry| means[at] = entry.value);
+            continue;
+        }
+        let (left, right) = (tree.stats[node.left()], tree.stats[node.left() + 1]);
+        let share = right.weight / (left.weight + right.weight);
+        let difference = means[node.left() + 1] - means[node.left()];
+        means[at] = means[node.left()] + share * difference;
+        let difference = libm::scalbn(difference, -tree.risk_exponent / 2);
+        let stats = &mut tree.stats[at];
+        (stats.weight, stats.rows) = (left.weight + right.weight, left.rows + right.rows);
+        stats.risk = left.risk + right.risk + left.weight * share * difference * difference;
+    }
+}
