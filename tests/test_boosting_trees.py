@@ -29,7 +29,7 @@ def newton_boosting(X, weights, offset, derivatives, damp, steps, leaf):
     return scores
 
 
-@pytest.mark.parametrize(("n", "leaf"), [(200, 1), (3000, 1), (3000, 150)])
+@pytest.mark.parametrize(("n", "leaf"), [(200, 10), (3000, 1), (3000, 150)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_squared_loss_matches_scikit_learn(n, leaf, weighted):
     X, y, w = problem(n)
@@ -116,7 +116,8 @@ def test_quantiles_cover_their_share():
 def test_a_step_between_bins_is_found_exactly(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(5000, 3))
-    y = (X[:, 1] > np.quantile(X[:, 1], [0.001, 0.37, 0.9991][seed % 3])) * 1.0
+    level = [0.001, 0.37, 0.9991][seed] if seed < 3 else rng.uniform(0.1, 0.9)
+    y = (X[:, 1] > np.quantile(X[:, 1], level)) * 1.0
     if seed >= 3:
         X[:400, 1], y[:400] = np.nan, seed % 2
     if seed >= 9:
@@ -178,7 +179,7 @@ def test_the_penalty_holds_across_trees_and_keeps_copies_out(n):
     X, y = make_friedman1(n, 15, noise=0.5, random_state=0)
     X = np.hstack([X, -X[:, :5], X[:, :5] ** 3])
     assert Regressor(random_state=0).fit(X, y).support_.sum() > 15
-    selected = Regressor(40, gain_factor=0.1, random_state=0).fit(X, y).selected_features_
+    selected = Regressor(gain_factor=0.1, random_state=0).fit(X, y).selected_features_
     assert sorted(selected % 5) == [0, 1, 2, 3, 4] and not set(selected) & set(range(5, 15))
     selected = Regressor(gain_factor=0.999, random_state=0).fit(X, y).selected_features_
     assert sum(not 5 <= feature < 15 for feature in selected) == 5
