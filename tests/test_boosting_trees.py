@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import treelite
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit, softmax
@@ -209,3 +210,26 @@ def test_separable_classes_stay_finite():
     for loss in ("log_loss", "exponential"):
         model = Classifier(500, 1.0, loss).fit(X, y)
         assert_allclose(model.predict_proba(X)[:, 1], y, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "n_classes"),
+    [
+        (Regressor(8), 9),
+        (Regressor(8, loss="poisson"), 9),
+        (Classifier(8), 2),
+        (Classifier(8, loss="exponential"), 2),
+        (Classifier(8), 3),
+    ],
+    ids=repr,
+)
+def test_exported_trees_predict_the_same(estimator, n_classes):
+    X, y = mixed_table(500)
+    model = estimator.fit(X, pd.qcut(y, n_classes, labels=False))
+    exported = treelite.gtil.predict(model.to_treelite(), model.encode(X)).squeeze()
+    expected = getattr(model, "predict_proba", model.predict)(X)
+    assert_allclose(exported, expected[:, 1] if n_classes == 2 else expected, rtol=1e-6)
+    nodes = model.trees_to_frame()
+    assert (nodes.query("node == 0")["rows"] == 500).all()
+    gains = nodes.groupby("feature")["gain"].sum().reindex(X.columns, fill_value=0)
+    assert_allclose(gains / gains.sum(), model.feature_importances_)

@@ -115,11 +115,16 @@ impl Design {
         }
         for (feature, &n_codes) in (0..).zip(levels) {
             if n_codes > 0 {
-                design.terms.extend((0..n_codes - 1).map(|code| Term { feature, level: Some(code) }));
+                design
+                    .terms
+                    .extend((0..n_codes - 1).map(|code| Term { feature, level: Some(code) }));
                 let mut codes = vec![0.0; n_rows];
                 matrix.read(0..n_rows, &[feature], &mut codes, [1, n_rows]);
-                let known = |&code: &f64| Term { feature, level: Some(0) }.value(code).map(|_| code as u16);
-                design.coded.push((feature as usize, codes.iter().map(known).collect::<Result<_>>()?));
+                let known =
+                    |&code: &f64| Term { feature, level: Some(0) }.value(code).map(|_| code as u16);
+                design
+                    .coded
+                    .push((feature as usize, codes.iter().map(known).collect::<Result<_>>()?));
             } else {
                 design.terms.push(Term { feature, level: None });
                 if design.slot_of_feature[feature as usize].is_none() {
@@ -231,7 +236,9 @@ impl Design {
         let tiles = if shared { tiles } else { &mut tiles[..1] };
         let parts = job.map_with(tiles, tasks, |tile, task| {
             Ok(match task {
-                Task::Plain(places) if matrix.compressed().is_some() => self.sum_sparse(&pass, places),
+                Task::Plain(places) if matrix.compressed().is_some() => {
+                    self.sum_sparse(&pass, places)
+                }
                 Task::Plain(places) => {
                     dispatch!(job.level(), simd => self.sum_dense(simd, &pass, places, tile))
                 }

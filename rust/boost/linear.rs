@@ -55,7 +55,8 @@ impl Centred<'_> {
 
     /// The weighted inner products of all terms with a column, and last that of the intercept.
     fn products(&mut self, column: &[f64], weights: &[f64]) -> Result<Vec<f64>> {
-        let weigh = |(value, &weight): (&f64, &f64)| if weight > 0.0 { weight * value } else { 0.0 };
+        let weigh =
+            |(value, &weight): (&f64, &f64)| if weight > 0.0 { weight * value } else { 0.0 };
         let weighted: Vec<f64> = column.iter().zip(weights).map(weigh).collect();
         let mut products = self.sums(&weighted, false)?;
         products[self.means.len()] = weighted.iter().sum();
@@ -156,7 +157,12 @@ impl<'a> LinearLearner<'a> {
 
     /// With several outputs, the term with the largest summed fall in squares moves in all of them.
     #[simd]
-    fn step_by_rows<S: Simd>(&mut self, simd: S, state: &mut State, learning_rate: f64) -> Result<()> {
+    fn step_by_rows<S: Simd>(
+        &mut self,
+        simd: S,
+        state: &mut State,
+        learning_rate: f64,
+    ) -> Result<()> {
         let mut products = Vec::new();
         for slopes in state.slopes.chunks(state.stride) {
             products.push(self.terms.products(slopes, &state.weights)?);
@@ -164,7 +170,8 @@ impl<'a> LinearLearner<'a> {
         let term = if let [only] = &products[..] {
             strongest(simd, only, &self.scales)
         } else {
-            let length = |term: usize| products.iter().map(|of| of[term] * of[term]).sum::<f64>().sqrt();
+            let length =
+                |term: usize| products.iter().map(|of| of[term] * of[term]).sum::<f64>().sqrt();
             strongest(simd, &(0..self.scales.len()).map(length).collect::<Vec<_>>(), &self.scales)
         };
         let term = term.unwrap_or(self.terms.means.len());
@@ -235,20 +242,25 @@ pub fn linear_scores(
     matrix.require(features.iter().map(|&feature| feature as usize))?;
     let band = ((1 << 16) / features.len().max(1)).clamp(16, 4096);
     let mut scores = vec![0.0; matrix.n_rows() * n_outputs];
-    job.map(scores.chunks_mut(band * n_outputs).enumerate(), |tile: &mut Vec<f64>, (index, scores)| {
-        let len = scores.len() / n_outputs;
-        let tile = scratch(tile, len * features.len());
-        matrix.read(index * band..index * band + len, &features, tile, [1, len]);
-        let mut coefficients = coefficients.chunks(n_outputs);
-        for (terms, cells) in terms.chunk_by(|a, b| a.feature == b.feature).zip(tile.chunks(len)) {
-            for (term, coefficients) in terms.iter().zip(&mut coefficients) {
-                for (scores, &cell) in scores.chunks_mut(n_outputs).zip(cells) {
-                    add_multiple(scores, coefficients, term.value(cell)?);
+    job.map(
+        scores.chunks_mut(band * n_outputs).enumerate(),
+        |tile: &mut Vec<f64>, (index, scores)| {
+            let len = scores.len() / n_outputs;
+            let tile = scratch(tile, len * features.len());
+            matrix.read(index * band..index * band + len, &features, tile, [1, len]);
+            let mut coefficients = coefficients.chunks(n_outputs);
+            for (terms, cells) in
+                terms.chunk_by(|a, b| a.feature == b.feature).zip(tile.chunks(len))
+            {
+                for (term, coefficients) in terms.iter().zip(&mut coefficients) {
+                    for (scores, &cell) in scores.chunks_mut(n_outputs).zip(cells) {
+                        add_multiple(scores, coefficients, term.value(cell)?);
+                    }
                 }
             }
-        }
-        job.advance(len);
-        Ok(())
-    })?;
+            job.advance(len);
+            Ok(())
+        },
+    )?;
     Ok(scores)
 }

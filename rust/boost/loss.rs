@@ -178,7 +178,8 @@ impl Loss {
 #[inline(always)]
 fn slope_by_sign<S: Simd>(residual: f64x8<S>, below: f64, above: f64) -> f64x8<S> {
     let simd = residual.simd;
-    let otherwise = residual.simd_lt(0.0).select(f64x8::splat(simd, below), f64x8::splat(simd, 0.0));
+    let otherwise =
+        residual.simd_lt(0.0).select(f64x8::splat(simd, below), f64x8::splat(simd, 0.0));
     residual.simd_gt(0.0).select(f64x8::splat(simd, above), otherwise)
 }
 

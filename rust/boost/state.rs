@@ -58,7 +58,8 @@ impl State {
         ensure!(!parts[0].is_empty(), "no row has a positive weight");
         ensure!(fold.held_out.is_empty() || !parts[1].is_empty(), "no row is held out");
         let totals = parts.each_ref().map(|rows| {
-            rows.iter().fold((0.0, 0.0), |sum, &(y, w)| (sum.0 + w, sum.1 + w * loss.constant_term(y)))
+            rows.iter()
+                .fold((0.0, 0.0), |sum, &(y, w)| (sum.0 + w, sum.1 + w * loss.constant_term(y)))
         });
         let offset = loss.best_constant(&mut parts[0])?;
         let pad = |column: &[f64]| {

@@ -22,6 +22,7 @@ const MIN_CURVATURE: [f64; 2] = [1e-6, 1e-40];
 const BAND: usize = 512;
 
 pub struct TreeSettings<'a> {
+    /// Made by [`Plan::for_boosting`].
     pub plan: &'a Plan<'a>,
     /// The share of the rows that each step draws, without replacement.
     pub subsample: f64,
@@ -48,13 +49,13 @@ impl<'a> TreeLearner<'a> {
     pub fn new(settings: &'a TreeSettings<'a>, state: &State, threads: usize) -> Result<Self> {
         let (plan, n_rows) = (settings.plan, state.n_rows);
         ensure!(plan.table.n_rows() == n_rows, "X and y have different numbers of rows");
-        ensure!(plan.limits.max_leaves.is_some(), "boosted trees need max_leaf_nodes");
         let used = plan.penalty.map(|penalty| Used::new(plan.table, penalty, &[])).transpose()?;
         let weights = state.weights[..n_rows].to_vec();
         let (eligible, mut outside): (Vec<i32>, Vec<i32>) =
             (0..n_rows as i32).partition(|&row| weights[row as usize] > 0.0);
         outside.retain(|&row| state.held_out.get(row as usize).is_some_and(|&held| held > 0.0));
-        let whole = !state.loss.has_curvature() && weights.iter().all(|weight| weight.fract() == 0.0);
+        let whole =
+            !state.loss.has_curvature() && weights.iter().all(|weight| weight.fract() == 0.0);
         Ok(Self {
             settings,
             threads,
@@ -80,7 +81,8 @@ impl<'a> TreeLearner<'a> {
             let mut splits: Vec<_> = tree.splits().map(|(_, node)| node).collect();
             splits.sort_by_key(|node| node.left());
             let features = splits.iter().map(|node| node.feature() as u32);
-            entered.extend(features.filter(|&feature| std::mem::take(&mut is_new[feature as usize])));
+            entered
+                .extend(features.filter(|&feature| std::mem::take(&mut is_new[feature as usize])));
         }
         (Ensemble::new(self.trees, n_features, course.offset.clone(), false), entered)
     }
@@ -120,7 +122,13 @@ impl<'a> TreeLearner<'a> {
     }
 
     /// Turns the mean target in each leaf of the tree just grown into its step, and takes that.
-    fn set_leaves(&mut self, tree: &mut Tree, state: &mut State, output: usize, learning_rate: f64) {
+    fn set_leaves(
+        &mut self,
+        tree: &mut Tree,
+        state: &mut State,
+        output: usize,
+        learning_rate: f64,
+    ) {
         let scores = &mut state.scores[output * state.stride..][..state.n_rows];
         let mut starts = vec![0; tree.nodes.len()];
         for at in 0..tree.nodes.len() {
@@ -170,7 +178,8 @@ impl<'a> TreeLearner<'a> {
                 }
                 let middle = span.end - n_right;
                 rows[middle..span.end].copy_from_slice(&right[..n_right]);
-                (spans[node.left()], spans[node.left() + 1]) = (span.start..middle, middle..span.end);
+                (spans[node.left()], spans[node.left() + 1]) =
+                    (span.start..middle, middle..span.end);
             }
         }
     }

@@ -110,8 +110,9 @@ impl Sample {
         });
     }
 
+    /// Takes the rows alone, which is enough to read their keys and to divide them.
     #[inline(always)]
-    fn set_rows<S: Simd>(&mut self, simd: S, rows: &[i32], len: usize, weights: Weights) {
+    pub fn set_rows<S: Simd>(&mut self, simd: S, rows: &[i32], len: usize, weights: Weights) {
         self.rows.set(simd, rows, len, weights.of_row.len());
         self.stats.rows = len as u32;
     }

@@ -1,5 +1,7 @@
 //! The histograms of a best-first tree's nodes, for a plan that has bins.
 
+use fearless_simd_macros::simd;
+
 use super::context::Context;
 use super::frontier::Pending;
 use crate::Result;
@@ -26,7 +28,7 @@ impl Binned {
         self.threads = threads;
     }
 
-    #[inline(always)]
+    #[simd]
     pub fn search<S: Simd>(
         &mut self,
         simd: S,
@@ -41,7 +43,7 @@ impl Binned {
             return Ok(None);
         }
         let rows_of = |node: &Pending| &rows[node.start as usize..][..node.len as usize];
-        if node.id == 0 {
+        if self.histograms.is_empty() {
             context.load(simd, by_rows, rows, node);
             if !context.prepare(simd, by_rows, node) {
                 return Ok(None);
@@ -69,7 +71,7 @@ impl Binned {
     }
 
     /// Loads the node's rows and the split's keys into `by_rows`, and returns the exact split.
-    #[inline(always)]
+    #[simd]
     pub fn refine<S: Simd>(
         &mut self,
         simd: S,

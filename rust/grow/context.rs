@@ -40,6 +40,48 @@ impl Context<'_> {
         );
     }
 
+    #[inline(always)]
+    pub fn is_large_and_shallow(&self, node: &Pending) -> bool {
+        (node.len as usize >= self.min_rows_split)
+            & (node.depth as usize <= self.plan.limits.max_depth)
+    }
+
+    /// Makes the loaded node's words, unless it must be a leaf. Returns whether it did.
+    #[inline(always)]
+    pub fn prepare<S: Simd>(&self, simd: S, searcher: &mut Searcher, node: &Pending) -> bool {
+        let (limits, sample) = (self.plan.limits, &mut searcher.sample);
+        let mut draws = sample.stats.weight;
+        if !self.bag.draws.is_empty() {
+            let some_rows = sample.rows().iter().take(limits.node_size.saturating_add(1));
+            draws = some_rows.map(|&row| f64::from(self.bag.draws[row as usize])).sum();
+        }
+        if !self.is_large_and_shallow(node)
+            | (draws <= limits.node_size as f64)
+            | (sample.stats.weight < 2.0 * self.min_weight_leaf)
+            || sample.pure
+        {
+            return false;
+        }
+        let leaf = LeafLimits {
+            rows: limits.min_rows_leaf,
+            weight: self.min_weight_leaf,
+            mean: node.bounds,
+        };
+        sample.quantize(simd, self.target, self.bag.weights(), &leaf);
+        true
+    }
+
+    #[inline(always)]
+    pub fn candidates<'a>(&'a self, node: &Pending, used: Option<&'a Used>) -> Candidates<'a> {
+        Candidates {
+            singles: &self.plan.singles,
+            max_features: self.plan.limits.max_features,
+            penalty: self.plan.penalty.zip(used),
+            depth: node.depth,
+            job: self.plan.job,
+        }
+    }
+
     /// The split of the loaded node, unless it is a leaf. It depends only on the node and `used`.
     #[inline(always)]
     pub fn search<S: Simd>(
@@ -49,36 +91,11 @@ impl Context<'_> {
         node: &Pending,
         used: Option<&Used>,
     ) -> Option<Split> {
-        let (limits, sample) = (self.plan.limits, &mut searcher.sample);
-        let mut draws = sample.stats.weight;
-        if !self.bag.draws.is_empty() {
-            let some_rows = sample.rows().iter().take(limits.node_size.saturating_add(1));
-            draws = some_rows.map(|&row| f64::from(self.bag.draws[row as usize])).sum();
-        }
-        if (sample.len() < self.min_rows_split)
-            | (draws <= limits.node_size as f64)
-            | (node.depth as usize > limits.max_depth)
-            | (sample.stats.weight < 2.0 * self.min_weight_leaf)
-            || sample.pure
-        {
+        if !self.prepare(simd, searcher, node) {
             return None;
         }
-        let leaf = LeafLimits {
-            rows: limits.min_rows_leaf,
-            weight: self.min_weight_leaf,
-            mean: node.bounds,
-        };
-        sample.quantize(simd, self.target, self.bag.weights(), &leaf);
-        let candidates = Candidates {
-            singles: &self.plan.singles,
-            max_features: limits.max_features,
-            penalty: self.plan.penalty.zip(used),
-            depth: node.depth,
-            job: self.plan.job,
-        };
-        let rng = Rng::from_bits(node.seed);
         searcher
-            .search(simd, &self.source, &candidates, rng)
+            .search(simd, &self.source, &self.candidates(node, used), Rng::from_bits(node.seed))
             .filter(|split| split.gain >= self.min_gain)
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use fearless_simd_macros::simd;
 
+use super::binned::{Binned, sum_up_stats};
 use super::builder::{Builder, NO_ROW};
 use super::context::Context;
 use super::frontier::{Frontier, Order, Pending, Searched};
@@ -35,6 +36,7 @@ struct Workspace {
     /// Each node owns a range. There is a vector of slack at the end.
     rows: Vec<i32>,
     spare_rows: Vec<i32>,
+    binned: Binned,
     /// Where subtrees grow on a copy of their rows.
     inner: Option<Box<(Local, Workspace)>>,
 }
@@ -90,6 +92,9 @@ impl Grower {
         dispatch!(plan.job.level(), simd => workspace.run(simd, &context, builder, used.as_deref_mut()))?;
 
         let mut tree = builder.finish(plan, &orders);
+        if plan.bins.is_some() {
+            sum_up_stats(&mut tree);
+        }
         if limits.ccp_alpha > 0.0 {
             tree = tree.pruned(limits.ccp_alpha);
         }
@@ -115,6 +120,7 @@ impl Workspace {
     ) {
         self.searchers.resize_with(threads, Searcher::default);
         self.frontier.start(order, root);
+        self.binned.start(threads);
         self.rows.clear();
         self.rows.extend(rows.chain([0; LANES]));
     }
@@ -146,31 +152,38 @@ impl Workspace {
             let node = searched.map(|searched| searched.node).or(next.take());
             let Some(node) = node.or_else(|| self.frontier.next_waiting()) else { return Ok(()) };
             let searcher = &mut self.searchers[0];
-            context.load(simd, searcher, &self.rows, &node);
-            if context.copied_sizes.contains(&(node.len as usize)) {
-                grow_on_copy(
-                    simd,
-                    context,
-                    searcher,
-                    node,
-                    builder,
-                    self.inner.get_or_insert_default(),
-                )?;
-                continue;
-            }
-            builder.set_stats(node.id, &searcher.sample.stats);
-            let split = match searched {
-                _ if is_full => None,
-                Some(searched) => searched.split,
-                None => context.search(simd, searcher, &node, known),
-            };
-            let Some(split) = split else {
-                builder.set_leaf(node.id, searcher.sample.prediction(context.target, node.bounds));
-                continue;
+            let is_binned = context.plan.bins.is_some();
+            let split = if is_binned
+                && !is_full
+                && let Some(Searched { split: Some(split), .. }) = searched
+            {
+                self.binned.refine(simd, context, searcher, &self.rows, &node, split)
+            } else {
+                context.load(simd, searcher, &self.rows, &node);
+                if context.copied_sizes.contains(&(node.len as usize)) {
+                    let inner = self.inner.get_or_insert_default();
+                    grow_on_copy(simd, context, searcher, node, builder, inner)?;
+                    continue;
+                }
+                builder.set_stats(node.id, &searcher.sample.stats);
+                let split = match searched {
+                    _ if is_full => None,
+                    Some(searched) => searched.split,
+                    None => context.search(simd, searcher, &node, known),
+                };
+                let Some(split) = split else {
+                    let values = searcher.sample.prediction(context.target, node.bounds);
+                    builder.set_leaf(node.id, values);
+                    continue;
+                };
+                split
             };
 
-            let [left, right] =
-                self.divide(simd, context, builder, &node, &split, searched.is_none());
+            let has_keys = is_binned || searched.is_none();
+            let [left, right] = self.divide(simd, context, builder, &node, &split, has_keys);
+            if is_binned {
+                self.binned.divide(&node, [left, right]);
+            }
             if self.frontier.order == Order::DepthFirst {
                 next = Some(left);
             } else {
@@ -197,7 +210,14 @@ impl Workspace {
         used: Option<&Used>,
         calm: usize,
     ) -> Result<()> {
-        let Self { searchers, frontier, rows, .. } = self;
+        let Self { searchers, frontier, rows, binned, .. } = self;
+        if context.plan.bins.is_some() {
+            while let Some(node) = frontier.next_waiting() {
+                let split = binned.search(simd, context, &mut searchers[0], rows, &node, used)?;
+                frontier.push_searched(Searched { node, split });
+            }
+            return Ok(());
+        }
         let mut count = frontier.waiting.len();
         if frontier.order != Order::BestFirst {
             count = if frontier.has_searched_in_turn() {

@@ -1,11 +1,14 @@
 //! The one grower, shared by every kind of ensemble.
 
+mod binned;
 mod builder;
 mod context;
 mod frontier;
 mod grower;
 mod local;
 mod partition;
+
+use std::ops::Range;
 
 pub use grower::Grower;
 
@@ -14,7 +17,14 @@ use crate::criterion::{Target, Weights};
 use crate::data::{Matrix, Table};
 use crate::error::ensure;
 use crate::parallel::Job;
-use crate::split::Penalty;
+use crate::split::{BINS, Bins, EXACT_TABLE_ROWS, Penalty};
+
+/// Fewer rows are searched exactly. With more, words that serve a whole tree would be too coarse.
+const BINNED_ROWS: Range<usize> = EXACT_TABLE_ROWS + 1..1 << 25;
+/// The mean rows in a leaf below which scoring bins costs more than reading rows.
+const MIN_BINNED_LEAF: usize = 16;
+/// Bounds the histograms of one tree's leaves.
+const MAX_BINNED_CELLS: usize = 1 << 24;
 
 /// When a node is split, and on how many candidates.
 #[derive(Clone)]
@@ -84,6 +94,7 @@ pub struct Plan<'a> {
     pub job: &'a Job,
     /// The features that are not packed.
     singles: Vec<i32>,
+    bins: Option<Bins>,
 }
 
 impl<'a> Plan<'a> {
@@ -116,6 +127,29 @@ impl<'a> Plan<'a> {
             penalty,
             job,
             singles: singles.map(|feature| feature as i32).collect(),
+            bins: None,
         })
+    }
+
+    /// Prepares for many best-first trees on the squared error of one output, in which all features
+    /// compete. Where that is faster, their nodes are then screened in bins.
+    pub fn for_boosting(mut self) -> Result<Self> {
+        let Self { table, limits, .. } = self;
+        ensure!(
+            limits.max_leaves.is_some()
+                && limits.max_features >= table.n_columns()
+                && limits.node_size == 0
+                && limits.ccp_alpha == 0.0
+                && limits.directions.is_empty(),
+            "boosted trees grow best first on all features, without constraints or pruning"
+        );
+        let leaves = limits.max_leaves.unwrap_or(1);
+        let pays = BINNED_ROWS.contains(&table.n_rows())
+            && table.n_rows() / leaves >= MIN_BINNED_LEAF
+            && leaves * table.n_columns() * BINS <= MAX_BINNED_CELLS;
+        if pays && Bins::can_hold(table) {
+            self.bins = Some(Bins::new(table, self.job)?);
+        }
+        Ok(self)
     }
 }

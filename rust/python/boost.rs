@@ -108,12 +108,13 @@ impl PyLinearBooster {
     ) -> PyResult<(PyCourse<'py>, Bound<'py, PyArray1<u32>>, Floats<'py>)> {
         let (py, input) = (runner.py(), self.matrix.bind(runner.py()).extract::<Input>()?);
         let (matrix, problem, fold) = (input.matrix()?, problem.borrow()?, fold.borrow()?);
-        let (course, chosen, increments) = execute(runner, cost(&problem, matrix.n_columns()), |job| {
-            let (learner, course) = problem.run(fold, job, |state| {
-                LinearLearner::new(&self.design, &matrix, state, job.threads(), job)
+        let (course, chosen, increments) =
+            execute(runner, cost(&problem, matrix.n_columns()), |job| {
+                let (learner, course) = problem.run(fold, job, |state| {
+                    LinearLearner::new(&self.design, &matrix, state, job.threads(), job)
+                })?;
+                Ok((course, learner.chosen, learner.increments.into_flattened()))
             })?;
-            Ok((course, learner.chosen, learner.increments.into_flattened()))
-        })?;
         Ok((to_python(py, course), chosen.into_pyarray(py), increments.into_pyarray(py)))
     }
 
@@ -144,9 +145,13 @@ pub fn linear_scores<'py>(
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let (matrix, coefficients) = (input.matrix()?, coefficients.as_array());
     let pairs: Vec<i64> = terms.as_array().iter().copied().collect();
-    let term = |&[feature, level]: &[i64; 2]| Term { feature: feature as u32, level: level.try_into().ok() };
+    let term = |&[feature, level]: &[i64; 2]| Term {
+        feature: feature as u32,
+        level: level.try_into().ok(),
+    };
     let terms: Vec<Term> = pairs.as_chunks().0.iter().map(term).collect();
-    let (n_outputs, values) = (coefficients.ncols(), coefficients.iter().copied().collect::<Vec<_>>());
+    let (n_outputs, values) =
+        (coefficients.ncols(), coefficients.iter().copied().collect::<Vec<_>>());
     let scores = execute(runner, matrix.n_rows() * values.len(), |job| {
         boost::linear_scores(&matrix, &terms, &values, n_outputs, job)
     })?;
@@ -175,7 +180,9 @@ impl PyTreeBooster {
         let matrix = input.matrix()?;
         execute(runner, cost(problem, 10 * table.n_columns() * n_folds), |job| {
             let target = Target::values(problem.y, 1, Criterion::SquaredError)?;
-            let plan = Plan::new(&matrix, table, &target, &self.limits, self.penalty.as_ref(), job)?;
+            let plan =
+                Plan::new(&matrix, table, &target, &self.limits, self.penalty.as_ref(), job)?
+                    .for_boosting()?;
             work(&TreeSettings { plan: &plan, subsample: self.subsample, seed: self.seed }, job)
         })
     }

@@ -16,7 +16,9 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::boost::{PyLinearBooster, PyTreeBooster, boost_foreign, boosting_stage, linear_scores};
+    use super::boost::{
+        PyLinearBooster, PyTreeBooster, boost_foreign, boosting_stage, linear_scores,
+    };
     #[pymodule_export]
     use super::ensemble::PyEnsemble;
     #[pymodule_export]

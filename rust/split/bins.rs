@@ -101,7 +101,8 @@ impl Bins {
             sums.resize((n_features + 1) * BINS * n_passes, 0);
         }
         let groups = 0..self.groups.len();
-        let tasks = rows.chunks(TASK_ROWS).flat_map(|rows| groups.clone().map(move |at| (rows, at)));
+        let tasks =
+            rows.chunks(TASK_ROWS).flat_map(|rows| groups.clone().map(move |at| (rows, at)));
         job.map_with(sums, tasks, |sums, (rows, group)| {
             let width = GROUP.min(n_features - group * GROUP);
             let add = if n_passes == 1 { kernel::<1>(width) } else { kernel::<2>(width) };

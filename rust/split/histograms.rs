@@ -134,13 +134,17 @@ impl BinSearcher {
         }
 
         let (feature, gain, bin, below, missing) = best?;
-        let (scale, unit) = (bins.scales[feature], self.gain_scale / f64::from(self.scorer.weight()));
+        let (scale, unit) =
+            (bins.scales[feature], self.gain_scale / f64::from(self.scorer.weight()));
         let cells = &node.sums[feature * BINS * n_passes..][..BINS * n_passes];
         let next = (bin + 1..BINS).find(|next| cells[next * n_passes] != 0);
         node.window = next.filter(|_| !scale.is_exact()).map(|next| {
             let before = total(&cells[..bin.max(1) * n_passes], n_passes);
             let left = if bin == 0 { 1..1 } else { scale.keys(bin) };
-            Window { keys: [left, scale.keys(next)], below: [0, 1].map(|at| below[at] + before[at]) }
+            Window {
+                keys: [left, scale.keys(next)],
+                below: [0, 1].map(|at| below[at] + before[at]),
+            }
         });
         let bound = scale.keys(bin + 1).start.min(scale.largest_key + 1);
         let [gain, score] = [gain, best_rank.0].map(|gain| f64::from(gain) * unit);
@@ -163,7 +167,8 @@ impl BinSearcher {
         let mut count = 0;
         for (at, keys) in (0..).step_by(LANES).zip(keys.chunks()) {
             let key = i32x16::load_array_ref(simd, keys);
-            let within = key.simd_ge(left.start) & key.simd_lt(end) & first_lanes(simd, rows.len() - at);
+            let within =
+                key.simd_ge(left.start) & key.simd_lt(end) & first_lanes(simd, rows.len() - at);
             count = append_where(within, lane_numbers(simd) + at as i32, inside, count);
         }
         // Cell 0 stays empty, for the cut before the window. No row has a key in the gap.
@@ -178,7 +183,8 @@ impl BinSearcher {
             }
         }
         self.enter(node);
-        let bound = left.start + peak(simd, &mut self.scorer, &self.cells, n_passes, *below).1 as i32;
+        let bound =
+            left.start + peak(simd, &mut self.scorer, &self.cells, n_passes, *below).1 as i32;
         if bound > left.end { bound + gap } else { bound }
     }
 }
@@ -239,7 +245,8 @@ fn peak<S: Simd>(
             );
             let better = own.simd_gt(gains);
             gains = better.select(own, gains);
-            places = better.select(lane_numbers(simd) + (band * BINS + chunk * LANES) as i32, places);
+            places =
+                better.select(lane_numbers(simd) + (band * BINS + chunk * LANES) as i32, places);
         }
     }
     let gain = gains.reduce_max();

@@ -2,13 +2,16 @@
 //!
 //! The kernels differ only in how they reach the sums beside each cut: `cuts` takes one feature at
 //! a time, `tiny` does so for nodes of one vector, and `blocks` takes thirty-two packed features.
-//! `contest` draws the candidates and picks a kernel, and `search` decides the node.
+//! `contest` draws the candidates and picks a kernel, and `search` decides the node. For boosted
+//! trees `histograms` does all three, on the sums that `bins` makes for many features at once.
 
+mod bins;
 mod blocks;
 mod column;
 mod contest;
 mod cuts;
 mod draw;
+mod histograms;
 mod keys;
 mod levels;
 mod penalty;
@@ -18,6 +21,8 @@ mod sparse;
 mod survey;
 mod tiny;
 
+pub use bins::{BINS, Bins};
+pub use histograms::{BinSearcher, Histogram};
 pub use keys::Keys;
 pub use levels::LevelOrders;
 pub use penalty::{Penalty, Used};

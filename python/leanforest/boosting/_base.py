@@ -6,14 +6,14 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from leanforest._growth import count_from
 from leanforest._limits import MAX_TREES
 from leanforest._matrix import Matrix
-from leanforest._model import Model
+from leanforest._model import Model, is_array, require
 from leanforest._runner import Runner, thread_count
 from leanforest._schema import Schema, learn
 from leanforest._targets import (
@@ -31,6 +31,13 @@ STEP_CONSTRAINTS: dict[str, list[Any]] = {
     "learning_rate": [POSITIVE],
     "n_jobs": [Integral, None],
 }
+
+# Each of the core's losses, with Treelite's name for the function from a score to a prediction.
+_REGRESSION_LINKS = dict.fromkeys(
+    ("squared_error", "absolute_error", "huber", "quantile"), "identity"
+) | {"poisson": "exponential"}
+_CLASS_LINKS = {"log_loss": "sigmoid", "exponential": "sigmoid", "multinomial": "softmax"}
+LINKS = _REGRESSION_LINKS | _CLASS_LINKS
 
 # The threshold that keeps 95% of the mean's efficiency under normal errors, in their median
 # absolute deviations.
@@ -85,6 +92,19 @@ class Booster(Model):
     n_estimators_: int
     offset_: np.ndarray
     train_risk_: np.ndarray
+    # Unlike `loss`, it cannot change after the fit.
+    _fitted_loss: str
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        n_classes, loss = len(vars(self).get("classes_", ())), self._fitted_loss
+        require(n_classes >= 2 if is_classifier(self) else not n_classes, "classes_")
+        require(loss in (_CLASS_LINKS if n_classes else _REGRESSION_LINKS), "_fitted_loss")
+        require((loss == "multinomial") == (n_classes > 2), "_fitted_loss")
+        require(is_array(self.offset_, "f", n_classes if n_classes > 2 else 1), "offset_")
+        require(is_array(self.train_risk_, "f", None), "train_risk_")
+        require(isinstance(self.n_estimators_, int), "n_estimators_")
+        require(0 < self.n_estimators_ < len(self.train_risk_), "n_estimators_")
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         vars(self).update({name: value for name, value in arguments.items() if name != "self"})
@@ -155,10 +175,9 @@ class Booster(Model):
 class BoostingRegressor(RegressorMixin, Booster):
     quantile: float | None
     huber_delta: float | None
-    _fitted_loss: str
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = STEP_CONSTRAINTS | {
-        "loss": [StrOptions({"squared_error", "absolute_error", "huber", "quantile", "poisson"})],
+        "loss": [StrOptions(set(_REGRESSION_LINKS))],
         "quantile": [Interval(Real, 0, 1, closed="neither"), None],
         "huber_delta": [POSITIVE, None],
     }

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from leanforest import _core
 from leanforest._growth import FOREST_CONSTRAINTS
+from leanforest._model import is_array, require
 from leanforest._runner import Runner
 from leanforest._schema import Schema
 from leanforest._support import SupportMixin
@@ -49,6 +50,26 @@ class ComponentwiseBooster(SupportMixin, Booster):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = False
         return tags
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        n_steps, n_outputs, chosen = self.n_estimators_, len(self.offset_), self.chosen_terms_
+        terms = _term_table(self._schema)
+        require(is_array(chosen, "i", n_steps), "chosen_terms_")
+        require(((chosen >= -1) & (chosen < len(terms))).all(), "chosen_terms_")
+        require(len(self.train_risk_) == n_steps + 1, "train_risk_")
+        require(is_array(self._terms, "i", None, 2), "_terms")
+        require(np.array_equal(self._terms, terms[self._moved_terms()]), "_terms")
+        require(np.isin(self._terms[:, 0], self._selected).all(), "_selected")
+        shapes = {
+            "_coef_steps": (n_steps, n_outputs),
+            "_intercept_steps": (n_steps, n_outputs),
+            "_coefficients": (len(self._terms), n_outputs),
+            "_intercept": (n_outputs,),
+        }
+        for name, shape in shapes.items():
+            values = getattr(self, name)
+            require(is_array(values, "f", *shape) and values.dtype == np.float64, name)
 
     def _booster(self, data: Training) -> _core.LinearBooster:
         runner = Runner(self.n_jobs, data.schema)

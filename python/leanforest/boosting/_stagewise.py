@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.sparse import issparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils._param_validation import HasMethods
@@ -16,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from leanforest import _core
 from leanforest._growth import draw_seed
 from leanforest._limits import MAX_ROWS
+from leanforest._model import require
 from leanforest._runner import Runner
 from leanforest.boosting._base import BoostingRegressor, Course, Fold, Problem, Training
 
@@ -81,7 +82,9 @@ class ForeignBooster:
 
 
 class StagewiseBoostingRegressor(BoostingRegressor):
-    """Forward stagewise boosting of any scikit-learn regressor. Only pickle can store it.
+    """Forward stagewise boosting of any scikit-learn regressor.
+
+    `save` refuses a base learner from another library; pickle stores it.
 
     Parameters
     ----------
@@ -103,6 +106,8 @@ class StagewiseBoostingRegressor(BoostingRegressor):
         The mean training loss after 0, 1, ... steps.
     """
 
+    estimator: Any
+    random_state: Any
     estimators_: list[Any]
     _fitted_rate: float
 
@@ -123,9 +128,13 @@ class StagewiseBoostingRegressor(BoostingRegressor):
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.random_state = random_state
         self._set_parameters(locals())
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        require(isinstance(self._fitted_rate, float), "_fitted_rate")
+        require(len(self.estimators_) == self.n_estimators_, "estimators_")
+        require(all(map(is_regressor, self.estimators_)), "estimators_")
 
     def _base_learner(self) -> Any:
         return DecisionTreeRegressor(max_depth=3) if self.estimator is None else self.estimator

@@ -19,10 +19,11 @@ from leanforest._growth import (
     gain_factors,
     row_count,
 )
-from leanforest._model import TreeModel
+from leanforest._model import TreeModel, require
 from leanforest._runner import Runner
 from leanforest._support import SupportMixin
 from leanforest.boosting._base import (
+    LINKS,
     Booster,
     BoostingClassifier,
     BoostingRegressor,
@@ -55,6 +56,15 @@ class TreeBooster(SupportMixin, TreeModel, Booster):
     n_iter_no_change: int
     tol: float
     random_state: Any
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        ensemble = self._ensemble
+        require(not ensemble.is_averaged and np.array_equal(ensemble.base, self.offset_), "offset_")
+        require(ensemble.n_trees == self.n_estimators_ * ensemble.n_outputs, "n_estimators_")
+
+    def _link(self) -> str:
+        return LINKS[self._fitted_loss]
 
     def _booster(self, data: Training) -> _core.TreeBooster:
         schema, seed = data.schema, draw_seed(self.random_state)
