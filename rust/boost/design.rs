@@ -21,6 +21,7 @@ const TILE_ROWS: usize = 1024;
 const TILE_COLUMNS: usize = 32;
 /// A cache line of each packed row.
 const BLOCKS_PER_TASK: usize = 8;
+const PACKED_BAND: usize = 256;
 const MIN_PACKED_COLUMNS: usize = 512;
 /// Threads share a product from this many cells.
 const MIN_SHARED_CELLS: usize = 1 << 19;
@@ -75,9 +76,10 @@ struct Pass<'a> {
     vector: &'a [f64],
     centres: &'a [f64],
     squared: bool,
-    /// The rows where the vector is not zero, and its sum over them in order. A column that is
-    /// constant on those rows gives the same sum, so what is left for other values is exactly zero.
-    entries: Vec<(usize, f64)>,
+    /// The rows where the vector is not zero, its values there, and their sum in order. A column
+    /// that is constant on those rows gives the same sum, so exactly zero is left for other values.
+    rows: Vec<i32>,
+    values: Vec<f64>,
     total: f64,
 }
 
@@ -222,12 +224,13 @@ impl Design {
         tiles: &mut [Vec<f64>],
         job: &Job,
     ) -> Result<Vec<f64>> {
-        let mut entries = Vec::new();
+        let mut rows = Vec::new();
         if self.plain.len() < self.terms.len() || matrix.compressed().is_some() {
-            entries.extend(vector.iter().copied().enumerate().filter(|entry| entry.1 != 0.0));
+            rows.extend((0..self.n_rows as i32).filter(|&row| vector[row as usize] != 0.0));
         }
-        let total = entries.iter().map(|entry| entry.1).sum();
-        let pass = Pass { matrix, vector, centres, squared, entries, total };
+        let values: Vec<f64> = rows.iter().map(|&row| vector[row as usize]).collect();
+        let total = values.iter().sum();
+        let pass = Pass { matrix, vector, centres, squared, rows, values, total };
         let tasks = ranges(self.plain.len(), TILE_COLUMNS)
             .map(Task::Plain)
             .chain(ranges(self.packed.n_blocks(), BLOCKS_PER_TASK).map(Task::Blocks))
@@ -305,19 +308,17 @@ impl Design {
 
     #[simd]
     fn sum_blocks<S: Simd>(&self, simd: S, pass: &Pass, blocks: Range<usize>) -> Vec<(usize, f64)> {
+        let mut by_block = [[[0.0; 8]; 8]; BLOCKS_PER_TASK];
+        let mut words = [0; BLOCKS_PER_TASK * PACKED_BAND];
+        for (rows, values) in pass.rows.chunks(PACKED_BAND).zip(pass.values.chunks(PACKED_BAND)) {
+            self.packed.gather(blocks.clone(), rows, &mut words);
+            for (lanes, words) in by_block[..blocks.len()].iter_mut().zip(words.chunks(rows.len()))
+            {
+                add_planes(simd, bytemuck::cast_slice(words), values, lanes);
+            }
+        }
         let mut sums = Vec::with_capacity(blocks.len() * BLOCK);
-        for block in blocks {
-            let mut planes = [f64x8::splat(simd, 0.0); 8];
-            for &(row, value) in &pass.entries {
-                let bytes = self.packed.word(block, row).to_le_bytes();
-                for (sum, byte) in planes.iter_mut().zip(bytes) {
-                    *sum = mask64x8::from_bitmask(simd, byte.into()).select(*sum + value, *sum);
-                }
-            }
-            let mut lanes = [[0.0; 8]; 8];
-            for (lanes, sums) in lanes.iter_mut().zip(planes) {
-                sums.store_array(lanes);
-            }
+        for (block, lanes) in blocks.zip(&by_block) {
             let (above_lowest, highest) = lanes.as_flattened().split_at(BLOCK);
             let slots = self.slots[block * BLOCK..].iter().zip(above_lowest).zip(highest);
             for ((&(feature, values), above_lowest), highest) in slots {
@@ -334,13 +335,31 @@ impl Design {
     fn sum_levels(&self, pass: &Pass, feature: usize, codes: &[u16]) -> Vec<(usize, f64)> {
         let terms = self.first_term[feature]..self.first_term[feature + 1];
         let mut by_code = vec![0.0; terms.len() + 1];
-        for &(row, value) in &pass.entries {
-            by_code[usize::from(codes[row]).min(terms.len())] += value;
+        for (&row, value) in pass.rows.iter().zip(&pass.values) {
+            by_code[usize::from(codes[row as usize]).min(terms.len())] += value;
         }
         let sum = |(term, own): (usize, f64)| {
             (term, own * pass.deviation(1.0, term) + (pass.total - own) * pass.deviation(0.0, term))
         };
         terms.zip(by_code).map(sum).collect()
+    }
+}
+
+/// Adds each row's value in the lanes where its planes have a bit.
+#[inline(always)]
+fn add_planes<S: Simd>(simd: S, planes: &[[u8; 8]], values: &[f64], lanes: &mut [[f64; 8]; 8]) {
+    let mut sums = [f64x8::splat(simd, 0.0); 8];
+    for part in 0..8 {
+        sums[part] = f64x8::load_array_ref(simd, &lanes[part]);
+    }
+    for (planes, &value) in planes.iter().zip(values) {
+        for part in 0..8 {
+            let chosen = mask64x8::from_bitmask(simd, planes[part].into());
+            sums[part] = chosen.select(sums[part] + value, sums[part]);
+        }
+    }
+    for part in 0..8 {
+        sums[part].store_array(&mut lanes[part]);
     }
 }
 

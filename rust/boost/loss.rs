@@ -10,6 +10,8 @@ use crate::simd::*;
 const RAREST: f64 = 1e-12;
 /// The longest Newton step in log-odds. Where the curvature vanishes it would have no bound.
 const MAX_LOG_ODDS_STEP: f64 = 10.0;
+/// A leaf with less curvature matters too little to the risk to deserve a full step.
+const MIN_LEAF_CURVATURE: f64 = 1e-7;
 const HUBER_ITERATIONS: usize = 100;
 
 /// Scores are on the scale of y, but are the log of the mean for `Poisson` and log-odds for classes.
@@ -44,6 +46,7 @@ impl Loss {
     }
 
     /// Whether trees take Newton steps with a weight for each row.
+    #[inline(always)]
     pub(super) fn has_curvature(self) -> bool {
         matches!(self, Self::Poisson | Self::Logistic | Self::Exponential | Self::Multinomial(_))
     }
@@ -160,16 +163,18 @@ impl Loss {
         centre
     }
 
-    /// A leaf's value, given its Newton step.
-    pub(super) fn damped(self, step: f64) -> f64 {
+    /// A leaf's value, given its Newton step and its curvature over the weight of all rows.
+    pub(super) fn damped(self, step: f64, curvature: f64) -> f64 {
+        let in_log_odds = |step: f64| {
+            let step = step * (curvature / MIN_LEAF_CURVATURE).min(1.0);
+            step.clamp(-MAX_LOG_ODDS_STEP, MAX_LOG_ODDS_STEP)
+        };
         match self {
             // Upward, the exact minimum. Downward that can be infinite, while the step is above -1.
             Self::Poisson if step > 0.0 => libm::log1p(step),
-            Self::Logistic => step.clamp(-MAX_LOG_ODDS_STEP, MAX_LOG_ODDS_STEP),
+            Self::Logistic | Self::Exponential => in_log_odds(step),
             // All classes move at once, and their scores have one degree of freedom too many.
-            Self::Multinomial(classes) => {
-                Self::Logistic.damped(step * (classes - 1) as f64 / classes as f64)
-            }
+            Self::Multinomial(classes) => in_log_odds(step * (classes - 1) as f64 / classes as f64),
             _ => step,
         }
     }

@@ -111,54 +111,75 @@ impl State {
 
     #[simd]
     fn sum_losses<S: Simd>(&mut self, simd: S) -> [f64; 2] {
-        let mut sums = [f64x8::splat(simd, 0.0); 2];
-        for at in (0..self.stride).step_by(8) {
-            let y = eight(simd, &self.y, at);
-            let value = if let Loss::Multinomial(classes) = self.loss {
-                self.softmax(y, at, classes)
+        // The branches are alike, but the cheapest loss gets a loop without the choice in it.
+        match self.loss {
+            Loss::Squared => self.sum_losses_of(simd, Loss::Squared),
+            loss => self.sum_losses_of(simd, loss),
+        }
+    }
+
+    #[inline(always)]
+    fn sum_losses_of<S: Simd>(&mut self, simd: S, loss: Loss) -> [f64; 2] {
+        let (y, scores, weights) = (&self.y[..], &self.scores[..], &self.weights[..]);
+        let (held_out, slopes) = (&self.held_out[..], &mut self.slopes[..]);
+        let curvatures = &mut self.curvatures[..];
+        let (mut training, mut held) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for at in (0..y.len()).step_by(8) {
+            let value = if let Loss::Multinomial(_) = loss {
+                softmax(eight(simd, y, at), at, y.len(), scores, slopes, curvatures)
             } else {
-                let point = self.loss.at(y, eight(simd, &self.scores, at));
-                point.slope.store_slice(&mut self.slopes[at..at + 8]);
-                if let Some(curvatures) = self.curvatures.get_mut(at..at + 8) {
-                    point.curvature.store_slice(curvatures);
+                let point = loss.at(eight(simd, y, at), eight(simd, scores, at));
+                point.slope.store_slice(&mut slopes[at..at + 8]);
+                if loss.has_curvature() {
+                    point.curvature.store_slice(&mut curvatures[at..at + 8]);
                 }
                 point.value
             };
-            for (sum, weights) in sums.iter_mut().zip([&self.weights, &self.held_out]) {
-                if !weights.is_empty() {
-                    // The loss of a row without weight may be infinite.
-                    let weight = eight(simd, weights, at);
-                    *sum = weight.simd_gt(0.0).select(*sum + weight * value, *sum);
-                }
+            training = add_weighted(training, eight(simd, weights, at), value);
+            if !held_out.is_empty() {
+                held = add_weighted(held, eight(simd, held_out, at), value);
             }
         }
-        [sums[0].reduce_sum(), sums[1].reduce_sum()]
+        [training.reduce_sum(), held.reduce_sum()]
     }
+}
 
-    /// Stores the derivatives of the multinomial loss at eight rows, and returns its value.
-    #[inline(always)]
-    fn softmax<S: Simd>(&mut self, y: f64x8<S>, first: usize, classes: usize) -> f64x8<S> {
-        let simd = y.simd;
-        let places = (first..).step_by(self.stride).take(classes).enumerate();
-        let (mut top, mut own) = (eight(simd, &self.scores, first), y);
-        for (class, at) in places.clone() {
-            let score = eight(simd, &self.scores, at);
-            (top, own) = (top.max(score), y.simd_eq(class as f64).select(score, own));
-        }
-        let mut total = f64x8::splat(simd, 0.0);
-        for (_, at) in places.clone() {
-            let odds = exp(eight(simd, &self.scores, at) - top);
-            odds.store_slice(&mut self.slopes[at..at + 8]);
-            total += odds;
-        }
-        for (class, at) in places {
-            let share = eight(simd, &self.slopes, at) / total;
-            let slope = y.simd_eq(class as f64).select(-share + 1.0, -share);
-            slope.store_slice(&mut self.slopes[at..at + 8]);
-            (share * (-share + 1.0)).store_slice(&mut self.curvatures[at..at + 8]);
-        }
-        ln(total) + (top - own)
+/// The loss of a row without weight may be infinite.
+#[inline(always)]
+fn add_weighted<S: Simd>(sum: f64x8<S>, weight: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
+    weight.simd_gt(0.0).select(sum + weight * value, sum)
+}
+
+/// Stores the derivatives of the multinomial loss at eight rows, and returns its value.
+#[inline(always)]
+fn softmax<S: Simd>(
+    y: f64x8<S>,
+    first: usize,
+    stride: usize,
+    scores: &[f64],
+    slopes: &mut [f64],
+    curvatures: &mut [f64],
+) -> f64x8<S> {
+    let simd = y.simd;
+    let places = (first..scores.len()).step_by(stride).enumerate();
+    let (mut top, mut own) = (eight(simd, scores, first), y);
+    for (class, at) in places.clone() {
+        let score = eight(simd, scores, at);
+        (top, own) = (top.max(score), y.simd_eq(class as f64).select(score, own));
     }
+    let mut total = f64x8::splat(simd, 0.0);
+    for (_, at) in places.clone() {
+        let odds = exp(eight(simd, scores, at) - top);
+        odds.store_slice(&mut slopes[at..at + 8]);
+        total += odds;
+    }
+    for (class, at) in places {
+        let share = eight(simd, slopes, at) / total;
+        let slope = y.simd_eq(class as f64).select(-share + 1.0, -share);
+        slope.store_slice(&mut slopes[at..at + 8]);
+        (share * (-share + 1.0)).store_slice(&mut curvatures[at..at + 8]);
+    }
+    ln(total) + (top - own)
 }
 
 #[inline(always)]

@@ -5,13 +5,16 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use fearless_simd_macros::simd;
+
 use super::{Course, Learner, State};
 use crate::Result;
-use crate::criterion::{Criterion, Target};
+use crate::criterion::Target;
 use crate::ensemble::Ensemble;
 use crate::error::ensure;
 use crate::grow::{Bag, Grower, Plan};
 use crate::rng::{Purpose, Rng};
+use crate::simd::*;
 use crate::split::Used;
 use crate::tree::{Entry, Tree};
 
@@ -41,6 +44,8 @@ pub struct TreeLearner<'a> {
     /// The rows outside the bag whose scores matter. The first `n_held_out` never enter it.
     outside: Vec<i32>,
     n_held_out: usize,
+    target: Target,
+    /// Scratch space for Newton's targets, and for a leaf's residuals with their weights.
     targets: Vec<f64>,
     residuals: Vec<(f64, f64)>,
 }
@@ -66,6 +71,7 @@ impl<'a> TreeLearner<'a> {
             eligible,
             n_held_out: outside.len(),
             outside,
+            target: Target::default(),
             targets: vec![0.0; n_rows],
             residuals: Vec::new(),
         })
@@ -106,7 +112,8 @@ impl<'a> TreeLearner<'a> {
     }
 
     /// Also sets the bag's weights.
-    fn target(&mut self, state: &State, column: Range<usize>) -> Result<Target> {
+    #[simd]
+    fn set_target<S: Simd>(&mut self, _simd: S, state: &State, column: Range<usize>) -> Result<()> {
         let mut targets = &state.slopes[column.clone()];
         if state.loss.has_curvature() {
             let rows = targets.iter().zip(&state.curvatures[column]).zip(&state.weights);
@@ -118,7 +125,7 @@ impl<'a> TreeLearner<'a> {
             }
             targets = &self.targets;
         }
-        Target::values(targets, 1, Criterion::SquaredError)
+        self.target.set_values(targets)
     }
 
     /// Turns the mean target in each leaf of the tree just grown into its step, and takes that.
@@ -129,6 +136,7 @@ impl<'a> TreeLearner<'a> {
         output: usize,
         learning_rate: f64,
     ) {
+        let total_weight = state.total_weight();
         let scores = &mut state.scores[output * state.stride..][..state.n_rows];
         let mut starts = vec![0; tree.nodes.len()];
         for at in 0..tree.nodes.len() {
@@ -146,11 +154,13 @@ impl<'a> TreeLearner<'a> {
                 self.residuals.extend(rows.clone().map(residual));
                 state.loss.centre(&mut self.residuals)
             } else {
-                state.loss.damped(leaf_value(tree, at))
+                state.loss.damped(leaf_value(tree, at), tree.stats[at].weight / total_weight)
             };
             let value = learning_rate * step;
             tree.nodes[at] = tree.leaf(&[Entry { output: output as u32, value }]);
-            rows.for_each(|row| scores[row] += value);
+            for row in rows {
+                scores[row] += value;
+            }
         }
     }
 
@@ -193,10 +203,11 @@ impl Learner for TreeLearner<'_> {
         }
         for output in 0..state.loss.n_outputs() {
             let column = output * state.stride..output * state.stride + state.n_rows;
-            let target = self.target(state, column.clone())?;
+            dispatch!(plan.job.level(), simd => self.set_target(simd, state, column.clone()))?;
             let seed = Rng::new(seed, Purpose::Tree, self.trees.len() as u64).bits();
             let used = self.used.as_mut();
-            let mut tree = self.grower.grow(plan, &target, &self.bag, seed, used, self.threads)?;
+            let mut tree =
+                self.grower.grow(plan, &self.target, &self.bag, seed, used, self.threads)?;
             self.set_leaves(&mut tree, state, output, learning_rate);
             self.walk_outside(&tree, &mut state.scores[column]);
             self.trees.push(Arc::new(tree));

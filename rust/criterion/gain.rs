@@ -75,7 +75,7 @@ pub(super) enum Layout {
     Classes,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Scorer {
     pub(super) layout: Layout,
     pub(super) divergence: bool,
@@ -96,24 +96,6 @@ impl Scorer {
     #[inline(always)]
     pub fn total(&self, pass: usize) -> Word {
         self.totals[pass]
-    }
-
-    /// The node's weight in words.
-    #[inline(always)]
-    pub fn weight(&self) -> i32 {
-        self.weight
-    }
-
-    /// Turns to a part of the node, whose words have these sums. Not for classes.
-    #[inline(always)]
-    pub fn narrow_to(&mut self, totals: &[Word]) {
-        self.totals.copy_from_slice(totals);
-        let low = totals[0] as i32;
-        self.weight = low >> self.count_bits;
-        self.rows = match self.layout {
-            Layout::OutputsAndCount => totals[totals.len() - 1] as i32,
-            _ => low & ((1 << self.count_bits) - 1),
-        };
     }
 
     /// `left(pass)` gives the sums to the left of the cuts. `direction` is the feature's monotonic

@@ -7,9 +7,11 @@
 mod gain;
 mod sample;
 mod target;
+mod tree_words;
 mod words;
 
 pub use gain::{NOT_ALLOWED, Scorer, Sums};
 pub use sample::{LeafLimits, Sample, Weights};
 pub use target::{Criterion, MAX_OUTPUTS, Target};
+pub use tree_words::{Passes, TreeWords};
 pub use words::{Word, Words};

@@ -13,7 +13,7 @@ use crate::tree::{Entry, Stats};
 
 /// Each node scales its words so that their magnitudes add up to this. That leaves room for
 /// rounding in 32 bits, and for the squares of all outputs in an `f32`.
-const WORD_BUDGET: f64 = (1 << 29) as f64;
+pub(super) const WORD_BUDGET: f64 = (1 << 29) as f64;
 
 /// A tree's weight for each row: draws times sample weight.
 #[derive(Clone, Copy)]

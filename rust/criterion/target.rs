@@ -77,6 +77,21 @@ impl Target {
         })
     }
 
+    /// Becomes the squared error of one output, without allocating if the values need no scaling.
+    #[inline(always)]
+    pub fn set_values(&mut self, values: &[f64]) -> Result<()> {
+        let exponent = |value: &f64| (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
+        let is_moderate = values.iter().map(exponent).fold(i32::MIN, i32::max).abs() < 100;
+        match &mut self.columns[..] {
+            [column] if is_moderate && self.criterion == Criterion::SquaredError => {
+                values.clone_into(column);
+                (self.unit, self.risk_exponent) = (1.0, 0);
+            }
+            _ => *self = Self::values(values, 1, Criterion::SquaredError)?,
+        }
+        Ok(())
+    }
+
     pub fn classes(labels: &[u32], n_classes: usize, criterion: Criterion) -> Result<Self> {
         ensure!(criterion.is_for_classes(), "{criterion:?} is not a criterion for classes");
         ensure!(n_classes <= MAX_OUTPUTS, "y has {n_classes} classes; the limit is {MAX_OUTPUTS}");

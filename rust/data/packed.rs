@@ -157,6 +157,19 @@ impl Packed {
         self.words[row * self.row_stride + block * self.block_stride]
     }
 
+    /// Copies the words of some rows in neighbouring blocks to `out`, block after block. That reads
+    /// each cache line once, where going block by block would return to it.
+    #[inline(always)]
+    pub fn gather(&self, blocks: std::ops::Range<usize>, rows: &[i32], out: &mut [u64]) {
+        assert!(self.block_stride == 1, "rows are contiguous");
+        for (at, &row) in rows.iter().enumerate() {
+            let line = &self.words[row as usize * self.row_stride..][blocks.clone()];
+            for (block, &word) in line.iter().enumerate() {
+                out[block * rows.len() + at] = word;
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn key(&self, slot: usize, row: usize) -> i32 {
         key(self.word(slot / BLOCK, row), slot % BLOCK)

@@ -2,13 +2,14 @@
 
 use fearless_simd_macros::simd;
 
+use super::builder::Builder;
 use super::context::Context;
 use super::frontier::Pending;
 use crate::Result;
 use crate::rng::Rng;
 use crate::simd::*;
 use crate::split::{BinSearcher, Histogram, Searcher, Split, Used};
-use crate::tree::Tree;
+use crate::tree::{Entry, Tree};
 
 #[derive(Default)]
 pub struct Binned {
@@ -39,21 +40,28 @@ impl Binned {
         used: Option<&Used>,
     ) -> Result<Option<Split>> {
         let (plan, bins) = (context.plan, context.plan.bins.as_ref().expect("the plan has bins"));
+        let rows_of = |node: &Pending| &rows[node.start as usize..][..node.len as usize];
+        let sum = |searcher: &mut BinSearcher, node: Pending| {
+            searcher.sum(bins, &plan.table.packed, rows_of(&node), self.threads, plan.job)
+        };
+        if self.histograms.is_empty() {
+            let (weights, min_rows) = (context.bag.weights(), plan.limits.min_rows_leaf);
+            self.searcher.words.quantize(
+                simd,
+                context.target,
+                weights,
+                node.len as usize,
+                min_rows,
+            );
+            self.histograms.push(Some(sum(&mut self.searcher, *node)?));
+        }
         if !context.is_large_and_shallow(node) {
             return Ok(None);
         }
-        let rows_of = |node: &Pending| &rows[node.start as usize..][..node.len as usize];
-        if self.histograms.is_empty() {
-            context.load(simd, by_rows, rows, node);
-            if !context.prepare(simd, by_rows, node) {
-                return Ok(None);
-            }
-            self.searcher.start(&by_rows.sample, plan.table.n_rows(), self.threads);
-            self.histograms.push(Some(self.searcher.sum(bins, rows_of(node), plan.job)?));
-        } else if let Some((mut parent, mut children)) = self.family.take() {
+        if let Some((mut parent, mut children)) = self.family.take() {
             self.histograms.resize_with(children[1].id as usize + 1, || None);
             children.sort_by_key(|child| child.len);
-            let smaller = self.searcher.sum(bins, rows_of(&children[0]), plan.job)?;
+            let smaller = sum(&mut self.searcher, children[0])?;
             parent.subtract(&smaller);
             self.histograms[children[0].id as usize] = Some(smaller);
             self.histograms[children[1].id as usize] = Some(parent);
@@ -86,6 +94,14 @@ impl Binned {
         let (sample, keys) = by_rows.keys_of(simd, &context.source, &split, false);
         let histogram = self.histograms[node.id as usize].as_ref().expect("it was searched");
         Split { bound: self.searcher.refine(simd, histogram, sample.rows(), keys, &split), ..split }
+    }
+
+    pub fn set_leaf(&self, context: &Context, rows: &[i32], node: &Pending, builder: &mut Builder) {
+        let rows = &rows[node.start as usize..][..node.len as usize];
+        let (stats, value) =
+            self.searcher.words.summarize(context.target, context.bag.weights(), rows);
+        builder.set_stats(node.id, &stats);
+        builder.set_leaf(node.id, &[Entry { output: 0, value }]);
     }
 
     pub fn divide(&mut self, node: &Pending, children: [Pending; 2]) {

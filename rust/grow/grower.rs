@@ -153,10 +153,12 @@ impl Workspace {
             let Some(node) = node.or_else(|| self.frontier.next_waiting()) else { return Ok(()) };
             let searcher = &mut self.searchers[0];
             let is_binned = context.plan.bins.is_some();
-            let split = if is_binned
-                && !is_full
-                && let Some(Searched { split: Some(split), .. }) = searched
-            {
+            let split = if is_binned {
+                let Some(split) = searched.and_then(|searched| searched.split).filter(|_| !is_full)
+                else {
+                    self.binned.set_leaf(context, &self.rows, &node, builder);
+                    continue;
+                };
                 self.binned.refine(simd, context, searcher, &self.rows, &node, split)
             } else {
                 context.load(simd, searcher, &self.rows, &node);

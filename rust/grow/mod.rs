@@ -131,24 +131,24 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Prepares for many best-first trees on the squared error of one output, in which all features
-    /// compete. Where that is faster, their nodes are then screened in bins.
+    /// Prepares for many best-first trees on the squared error of one output with a mean near zero,
+    /// in which all features compete. Where that is faster, their nodes are then screened in bins.
     pub fn for_boosting(mut self) -> Result<Self> {
         let Self { table, limits, .. } = self;
         ensure!(
             limits.max_leaves.is_some()
                 && limits.max_features >= table.n_columns()
                 && limits.node_size == 0
-                && limits.ccp_alpha == 0.0
+                && limits.ccp_alpha + limits.min_weight_fraction_leaf == 0.0
                 && limits.directions.is_empty(),
             "boosted trees grow best first on all features, without constraints or pruning"
         );
         let leaves = limits.max_leaves.unwrap_or(1);
         let pays = BINNED_ROWS.contains(&table.n_rows())
             && table.n_rows() / leaves >= MIN_BINNED_LEAF
-            && leaves * table.n_columns() * BINS <= MAX_BINNED_CELLS;
+            && leaves * (self.singles.len() * BINS + 3 * table.n_columns()) <= MAX_BINNED_CELLS;
         if pays && Bins::can_hold(table) {
-            self.bins = Some(Bins::new(table, self.job)?);
+            self.bins = Some(Bins::new(table, &self.singles, self.job)?);
         }
         Ok(self)
     }

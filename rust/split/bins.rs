@@ -12,9 +12,10 @@ use crate::parallel::Job;
 /// Bin 0 holds the missing values. Sixteen histograms of this size stay in the first-level cache.
 pub const BINS: usize = 128;
 const GROUP: usize = 16;
+const ROWS_AHEAD: usize = 16;
 const TASK_ROWS: usize = 4096;
 /// Threads share a node from this many rows times features.
-const MIN_SHARED_CELLS: usize = 100_000;
+pub const MIN_SHARED_CELLS: usize = 100_000;
 
 /// Deals a feature's keys evenly to its bins, or one to each if there are few.
 #[derive(Clone, Copy)]
@@ -25,7 +26,7 @@ pub struct Scale {
 }
 
 impl Scale {
-    fn new(largest_key: usize) -> Self {
+    pub fn new(largest_key: usize) -> Self {
         let density = ((BINS as u64 - 1) << 32) / largest_key.max(BINS - 1) as u64;
         Self { largest_key: largest_key as i32, density }
     }
@@ -47,22 +48,22 @@ impl Scale {
 }
 
 pub struct Bins {
+    /// For each feature that is not packed, in order.
     pub scales: Vec<Scale>,
     /// Each group of features, row by row.
     groups: Vec<Vec<[u8; GROUP]>>,
 }
 
 impl Bins {
-    /// Whether every column is stored by itself, and every level can have a bin of its own.
+    /// Whether the table is dense, and every level can have a bin of its own.
     pub fn can_hold(table: &Table) -> bool {
-        table.sparse.is_none()
-            && table.packed.n_blocks() == 0
-            && table.levels.iter().all(|&levels| (levels as usize) < BINS)
+        table.sparse.is_none() && table.levels.iter().all(|&levels| (levels as usize) < BINS)
     }
 
-    pub fn new(table: &Table, job: &Job) -> Result<Self> {
-        let (n_rows, n_features) = (table.n_rows(), table.n_columns());
-        let scales = job.map(0..n_features, |(): &mut (), feature| {
+    pub fn new(table: &Table, singles: &[i32], job: &Job) -> Result<Self> {
+        let (n_rows, n_features) = (table.n_rows(), singles.len());
+        let scales = job.map(singles, |(): &mut (), &feature| {
+            let feature = feature as usize;
             let keys = table.ranks.column(feature);
             let largest = (0..n_rows).map(|row| keys.key(row)).max().unwrap_or(0);
             Ok(Scale::new(largest.max(table.levels[feature] as usize)))
@@ -73,7 +74,7 @@ impl Bins {
         });
         job.map(tasks, |(): &mut (), (group, band, cells)| {
             for (lane, scale) in scales[group * GROUP..].iter().take(GROUP).enumerate() {
-                let keys = table.ranks.column(group * GROUP + lane);
+                let keys = table.ranks.column(singles[group * GROUP + lane] as usize);
                 for (row, cells) in (band * TASK_ROWS..).zip(&mut *cells) {
                     cells[lane] = scale.bin(keys.key(row)) as u8;
                 }
@@ -96,9 +97,9 @@ impl Bins {
         let n_features = self.scales.len();
         let sums = if rows.len() * n_features >= MIN_SHARED_CELLS { sums } else { &mut sums[..1] };
         for sums in &mut *sums {
-            sums.clear();
             // The spare histogram lets any byte be an index without a check.
             sums.resize((n_features + 1) * BINS * n_passes, 0);
+            sums.fill(0);
         }
         let groups = 0..self.groups.len();
         let tasks =
@@ -134,12 +135,31 @@ fn add_rows<const WIDTH: usize, const PASSES: usize>(
 ) {
     let words = &words.as_chunks::<PASSES>().0[..cells.len()];
     let sums = &mut sums.as_chunks_mut::<PASSES>().0[..(WIDTH + 1) * BINS];
-    for &row in rows {
-        let (bins, word) = (&cells[row as usize], words[row as usize]);
-        for lane in 0..WIDTH {
-            let sum = &mut sums[lane * BINS + usize::from(bins[lane])];
-            *sum = std::array::from_fn(|pass| sum[pass].wrapping_add(word[pass]));
+    for (at, &row) in rows.iter().enumerate() {
+        if let Some(&later) = rows.get(at + ROWS_AHEAD) {
+            prefetch(cells, later as usize);
+            prefetch(words, later as usize);
         }
+        // One load, since a load for each bin would have to pass the stores before it.
+        let (bins, word) = (u128::from_le_bytes(cells[row as usize]), words[row as usize]);
+        for lane in 0..WIDTH {
+            let sum = &mut sums[lane * BINS + usize::from((bins >> (8 * lane)) as u8)];
+            let mut new = *sum;
+            for pass in 0..PASSES {
+                new[pass] = new[pass].wrapping_add(word[pass]);
+            }
+            *sum = new;
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch<T>(items: &[T], at: usize) {
+    let _address = items.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
     }
 }
 

@@ -2,12 +2,12 @@
 
 use fearless_simd_macros::simd;
 
-use crate::criterion::{NOT_ALLOWED, Sample, Sums, Word};
+use crate::criterion::{NOT_ALLOWED, Sample, Scorer, Sums, Word};
 use crate::data::{BLOCK, Packed};
 use crate::simd::*;
 
 /// Sums over plane a, plane b and the missing values, each for both halves of a block.
-type PlaneSums = [[[i32; LANES]; 2]; 6];
+pub type PlaneSums = [[[i32; LANES]; 2]; 6];
 
 #[derive(Default)]
 pub struct BlockKernel {
@@ -40,40 +40,59 @@ impl BlockKernel {
         let sums = scratch(&mut self.sums, sample.words.n_passes());
         for (pass, sums) in sums.iter_mut().enumerate() {
             let (rows, words) = sample.words.pass(pass);
-            let planes = &planes[rows];
-            sum_masked::<S, 4>(simd, planes, words, &mut sums[..4], |planes, index| planes[index]);
-            if has_missing {
-                let missing = |planes: &[u16; 4], half: usize| !planes[half] & planes[2 + half];
-                sum_masked::<S, 2>(simd, planes, words, &mut sums[4..], missing);
-            }
+            sum_planes(simd, &planes[rows], words, has_missing, sums);
         }
-        let mut best = [f32x16::splat(simd, NOT_ALLOWED); 2];
-        // One side of a cut is a plane plus a multiple of the missing values, which b includes.
-        let cuts: &[(usize, i32)] = if has_missing {
-            &[(0, 0), (1, 0), (0, 1), (1, -1), (2, 0)]
-        } else {
-            &[(0, 0), (1, 0)]
-        };
-        for &(plane, times_missing) in cuts {
-            for (half, best) in best.iter_mut().enumerate() {
-                *best = best.max(sample.scorer.gains(
-                    simd,
-                    0,
-                    #[inline(always)]
-                    |pass| {
-                        let mut side = Sums::from_arrays(simd, &sums[pass][2 * plane + half]);
-                        if times_missing != 0 {
-                            let missing = Sums::from_arrays(simd, &sums[pass][4 + half]);
-                            side.low += missing.low * times_missing;
-                            side.high += missing.high * times_missing;
-                        }
-                        side
-                    },
-                ));
-            }
-        }
-        best
+        plane_gains(simd, &mut sample.scorer, sums, has_missing)
     }
+}
+
+/// The sums over the missing values are written only if the block has any.
+#[inline(always)]
+pub fn sum_planes<S: Simd>(
+    simd: S,
+    planes: &[[u16; 4]],
+    words: &[Word],
+    has_missing: bool,
+    sums: &mut PlaneSums,
+) {
+    sum_masked::<S, 4>(simd, planes, words, &mut sums[..4], |planes, index| planes[index]);
+    if has_missing {
+        let missing = |planes: &[u16; 4], half: usize| !planes[half] & planes[2 + half];
+        sum_masked::<S, 2>(simd, planes, words, &mut sums[4..], missing);
+    }
+}
+
+/// Each feature's best gain, from a block's sums in each pass.
+#[inline(always)]
+pub fn plane_gains<S: Simd>(
+    simd: S,
+    scorer: &mut Scorer,
+    sums: &[PlaneSums],
+    has_missing: bool,
+) -> [f32x16<S>; 2] {
+    let mut best = [f32x16::splat(simd, NOT_ALLOWED); 2];
+    // One side of a cut is a plane plus a multiple of the missing values, which b includes.
+    let cuts: &[(usize, i32)] =
+        if has_missing { &[(0, 0), (1, 0), (0, 1), (1, -1), (2, 0)] } else { &[(0, 0), (1, 0)] };
+    for &(plane, times_missing) in cuts {
+        for (half, best) in best.iter_mut().enumerate() {
+            *best = best.max(scorer.gains(
+                simd,
+                0,
+                #[inline(always)]
+                |pass| {
+                    let mut side = Sums::from_arrays(simd, &sums[pass][2 * plane + half]);
+                    if times_missing != 0 {
+                        let missing = Sums::from_arrays(simd, &sums[pass][4 + half]);
+                        side.low += missing.low * times_missing;
+                        side.high += missing.high * times_missing;
+                    }
+                    side
+                },
+            ));
+        }
+    }
+    best
 }
 
 #[inline(always)]

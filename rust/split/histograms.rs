@@ -8,24 +8,23 @@ use std::ops::Range;
 
 use fearless_simd_macros::simd;
 
-use super::bins::{BINS, Bins};
+use super::bins::{BINS, Bins, Scale};
+use super::planes::PlaneHistogram;
 use super::{Candidates, Keys, Source, Split};
 use crate::Result;
-use crate::criterion::{NOT_ALLOWED, Sample, Scorer, Sums, Word};
+use crate::criterion::{NOT_ALLOWED, Passes, Scorer, Sums, TreeWords, Word};
+use crate::data::Packed;
 use crate::parallel::Job;
 use crate::rng::Rng;
 use crate::simd::*;
 
-/// A gain below this share of the root's risk is the rounding of words.
-const NOTHING: f64 = 1e-12;
-
-/// The sums of weights and values, and those of rows if they need a pass of their own.
-type Passes = [Word; 2];
-
-/// A node's sums by feature, bin and pass.
+/// A node's sums.
 #[derive(Default)]
 pub struct Histogram {
+    /// By feature, bin and pass.
     sums: Vec<Word>,
+    planes: PlaneHistogram,
+    totals: Passes,
     /// Set by a search whose cut has further keys beside it.
     window: Option<Window>,
 }
@@ -36,52 +35,70 @@ struct Window {
     below: Passes,
 }
 
+/// The best cut so far.
+#[derive(Clone, Copy)]
+struct Leader {
+    /// The score, whether the feature is spared the penalty, and a lot.
+    rank: (f32, bool, u64),
+    gain: f32,
+    feature: usize,
+    /// The feature's place in the bins, unless it is packed.
+    place: Option<usize>,
+    scale: Scale,
+    /// The last bin on the left.
+    bin: usize,
+    /// What is added to the sums on the left, and the key that missing values then have.
+    below: Passes,
+    missing: Option<i32>,
+}
+
 /// One thread's scratch space for the trees that it grows.
 #[derive(Default)]
 pub struct BinSearcher {
-    /// The passes of each row of the table, side by side.
-    words: Vec<Word>,
-    n_passes: usize,
-    scorer: Scorer,
-    /// The root's gain unit times its weight in words, which is the same in every node.
-    gain_scale: f64,
-    min_gain: f64,
-    /// One for each thread, and those that finished nodes gave back.
+    pub words: TreeWords,
+    /// One for each thread.
     partial: Vec<Vec<Word>>,
-    spare: Vec<Vec<Word>>,
+    /// What finished nodes gave back.
+    spare: Vec<Histogram>,
     cells: Vec<Word>,
     inside: Vec<i32>,
+    running: Running,
+}
+
+/// The sums to the left of a band of cuts, for each pass.
+#[repr(align(64))]
+struct Running([[Word; BINS]; 2]);
+
+impl Default for Running {
+    fn default() -> Self {
+        Self([[0; BINS]; 2])
+    }
 }
 
 impl BinSearcher {
-    /// Takes over the words of a tree's quantized root, which must have a single output.
-    pub fn start(&mut self, root: &Sample, n_table_rows: usize, threads: usize) {
-        self.n_passes = root.words.n_passes();
-        let words = scratch(&mut self.words, n_table_rows * self.n_passes);
-        for pass in 0..self.n_passes {
-            for (&row, &word) in root.rows().iter().zip(root.words.pass(pass).1) {
-                words[row as usize * self.n_passes + pass] = word;
-            }
-        }
-        self.scorer.clone_from(&root.scorer);
-        self.gain_scale = root.gain_unit * f64::from(root.scorer.weight());
-        self.min_gain = NOTHING * root.stats.risk;
+    pub fn sum(
+        &mut self,
+        bins: &Bins,
+        packed: &Packed,
+        rows: &[i32],
+        threads: usize,
+        job: &Job,
+    ) -> Result<Histogram> {
+        let TreeWords { words, n_passes, .. } = &self.words;
+        let mut node = self.spare.pop().unwrap_or_default();
         self.partial.resize(threads, Vec::new());
-    }
-
-    pub fn sum(&mut self, bins: &Bins, rows: &[i32], job: &Job) -> Result<Histogram> {
-        bins.sum(rows, &self.words, self.n_passes, &mut self.partial, job)?;
-        let sums = std::mem::replace(&mut self.partial[0], self.spare.pop().unwrap_or_default());
-        Ok(Histogram { sums, window: None })
+        bins.sum(rows, words, *n_passes, &mut self.partial, job)?;
+        std::mem::swap(&mut node.sums, &mut self.partial[0]);
+        node.totals = if packed.n_blocks() > 0 {
+            node.planes.sum(packed, rows, &self.words, threads, job)?
+        } else {
+            total(&node.sums[..BINS * n_passes], *n_passes)
+        };
+        Ok(node)
     }
 
     pub fn recycle(&mut self, histogram: Histogram) {
-        self.spare.push(histogram.sums);
-    }
-
-    fn enter(&mut self, node: &Histogram) {
-        let totals = total(&node.sums[..BINS * self.n_passes], self.n_passes);
-        self.scorer.narrow_to(&totals[..self.n_passes]);
+        self.spare.push(histogram);
     }
 
     /// The best cut between bins. Ties go to a used feature, and are otherwise broken at random.
@@ -95,23 +112,20 @@ impl BinSearcher {
         candidates: &Candidates,
         mut rng: Rng,
     ) -> Option<Split> {
-        self.enter(node);
-        let (n_passes, penalty) = (self.n_passes, candidates.penalty);
-        let free = penalty.map_or(candidates.singles, |(_, used)| &used.singles);
-        let open = candidates
-            .singles
-            .iter()
-            .filter(|&&feature| penalty.is_some_and(|(_, used)| used.is_open(feature as usize)));
-        let (mut best, mut best_rank) = (None, (0.0, false, 0));
-        for (index, &feature) in free.iter().chain(open).enumerate() {
-            let (feature, is_free) = (feature as usize, index < free.len());
-            let factor = match penalty {
-                Some((penalty, _)) if !is_free => penalty.factor(simd, feature, candidates.depth),
-                _ => 1.0,
+        let (unit, n_passes) = (self.words.enter(node.totals), self.words.n_passes);
+        let scorer = &mut self.words.scorer;
+        let packed_best = node.planes.best(simd, scorer, source.packed, candidates, &mut rng);
+        let mut best: Option<Leader> = None;
+        for index in 0..candidates.singles.len() + usize::from(packed_best.is_some()) {
+            let place = (index < candidates.singles.len()).then_some(index);
+            let (feature, scale, mut cells) = match &packed_best {
+                Some((feature, cells)) if place.is_none() => (*feature, Scale::new(3), &cells[..]),
+                _ => {
+                    let cells = &node.sums[index * BINS * n_passes..];
+                    (candidates.singles[index] as usize, bins.scales[index], cells)
+                }
             };
-            let scale = bins.scales[feature];
-            let n_bins = scale.bin(scale.largest_key as usize) + 1;
-            let mut cells = &node.sums[feature * BINS * n_passes..][..n_bins * n_passes];
+            cells = &cells[..(scale.bin(scale.largest_key as usize) + 1) * n_passes];
             if let Some(order) = source.order(feature) {
                 let ordered = scratch(&mut self.cells, cells.len());
                 for (cell, &place) in cells.chunks(n_passes).zip(order) {
@@ -119,36 +133,31 @@ impl BinSearcher {
                 }
                 cells = ordered;
             }
+            let ((factor, is_free), lot) = (candidates.standing(simd, feature), rng.bits());
             // Missing values go left with bin 0, or right if the sums start without it.
-            let (missing, lottery) = (total(&cells[..n_passes], n_passes), rng.bits());
-            for right in [false, true].into_iter().take(1 + usize::from(missing[0] != 0)) {
-                let below = missing.map(|sum| if right { -sum } else { 0 });
-                let (gain, bin) = peak(simd, &mut self.scorer, cells, n_passes, below);
-                let rank = (factor * gain, is_free, lottery);
-                if rank.0 > 0.0 && rank > best_rank {
-                    let key = if right { scale.largest_key + 1 } else { 0 };
-                    let missing = (missing[0] != 0).then_some(key);
-                    (best, best_rank) = (Some((feature, gain, bin, below, missing)), rank);
+            let gaps = total(&cells[..n_passes], n_passes);
+            for side in 0..1 + Word::from(gaps[0] != 0) {
+                let below = [-side * gaps[0], -side * gaps[1]];
+                let (gain, bin) = peak(simd, scorer, cells, n_passes, below, &mut self.running);
+                let rank = (factor * gain, is_free, lot);
+                if rank.0 > 0.0 && best.as_ref().is_none_or(|best| rank > best.rank) {
+                    let missing = (gaps[0] != 0).then_some(side as i32 * (scale.largest_key + 1));
+                    best = Some(Leader { rank, gain, feature, place, scale, bin, below, missing });
                 }
             }
         }
 
-        let (feature, gain, bin, below, missing) = best?;
-        let (scale, unit) =
-            (bins.scales[feature], self.gain_scale / f64::from(self.scorer.weight()));
-        let cells = &node.sums[feature * BINS * n_passes..][..BINS * n_passes];
-        let next = (bin + 1..BINS).find(|next| cells[next * n_passes] != 0);
-        node.window = next.filter(|_| !scale.is_exact()).map(|next| {
+        let Leader { rank, gain, feature, place, scale, bin, below, missing } = best?;
+        node.window = place.filter(|_| !scale.is_exact()).and_then(|place| {
+            let cells = &node.sums[place * BINS * n_passes..];
+            let next = (bin + 1..BINS).find(|next| cells[next * n_passes] != 0)?;
             let before = total(&cells[..bin.max(1) * n_passes], n_passes);
-            let left = if bin == 0 { 1..1 } else { scale.keys(bin) };
-            Window {
-                keys: [left, scale.keys(next)],
-                below: [0, 1].map(|at| below[at] + before[at]),
-            }
+            let keys = [if bin == 0 { 1..1 } else { scale.keys(bin) }, scale.keys(next)];
+            Some(Window { keys, below: [below[0] + before[0], below[1] + before[1]] })
         });
         let bound = scale.keys(bin + 1).start.min(scale.largest_key + 1);
-        let [gain, score] = [gain, best_rank.0].map(|gain| f64::from(gain) * unit);
-        (gain > self.min_gain).then_some(Split { feature, bound, missing, gain, score })
+        let (gain, score) = (f64::from(gain) * unit, f64::from(rank.0) * unit);
+        (gain > self.words.min_gain).then_some(Split { feature, bound, missing, gain, score })
     }
 
     /// The bound of the best cut among the keys beside the one that the node's search found.
@@ -172,19 +181,20 @@ impl BinSearcher {
             count = append_where(within, lane_numbers(simd) + at as i32, inside, count);
         }
         // Cell 0 stays empty, for the cut before the window. No row has a key in the gap.
-        let (n_passes, gap) = (self.n_passes, right.start - left.end);
+        let (n_passes, gap) = (self.words.n_passes, right.start - left.end);
         self.cells.clear();
         self.cells.resize((1 + left.len() + right.len()) * n_passes, 0);
         for &at in &inside[..count] {
             let (key, row) = (keys.as_slice()[at as usize], rows[at as usize] as usize);
             let cell = (1 + key - left.start - gap * i32::from(key >= left.end)) as usize;
             for pass in 0..n_passes {
-                self.cells[cell * n_passes + pass] += self.words[row * n_passes + pass];
+                self.cells[cell * n_passes + pass] += self.words.words[row * n_passes + pass];
             }
         }
-        self.enter(node);
-        let bound =
-            left.start + peak(simd, &mut self.scorer, &self.cells, n_passes, *below).1 as i32;
+        self.words.enter(node.totals);
+        let bound = left.start
+            + peak(simd, &mut self.words.scorer, &self.cells, n_passes, *below, &mut self.running).1
+                as i32;
         if bound > left.end { bound + gap } else { bound }
     }
 }
@@ -194,7 +204,8 @@ impl Histogram {
     #[inline(always)]
     pub fn subtract(&mut self, child: &Self) {
         self.sums.iter_mut().zip(&child.sums).for_each(|(sum, part)| *sum -= part);
-        self.window = None;
+        self.planes.subtract(&child.planes);
+        self.totals = [self.totals[0] - child.totals[0], self.totals[1] - child.totals[1]];
     }
 
     /// The node's split comes from another search, and needs no refining.
@@ -219,11 +230,11 @@ fn peak<S: Simd>(
     cells: &[Word],
     n_passes: usize,
     below: Passes,
+    Running(left): &mut Running,
 ) -> (f32, usize) {
     let (mut gains, mut places) = (f32x16::splat(simd, NOT_ALLOWED), i32x16::splat(simd, 0));
     let mut running = below;
     for (band, cells) in cells.chunks(BINS * n_passes).enumerate() {
-        let mut left = [[0; BINS]; 2];
         if n_passes == 1 {
             for (left, cell) in left[0].iter_mut().zip(cells) {
                 running[0] += cell;
@@ -235,15 +246,15 @@ fn peak<S: Simd>(
                 [left[0][at], left[1][at]] = running;
             }
         }
-        // Lanes after the last cell have an empty side, which is not allowed.
-        for chunk in 0..(cells.len() >> (n_passes - 1)).div_ceil(LANES) {
+        let n_cuts = cells.len() >> (n_passes - 1);
+        for chunk in 0..n_cuts.div_ceil(LANES) {
             let own = scorer.gains(
                 simd,
                 0,
                 #[inline(always)]
                 |pass| Sums::from_words(simd, &left[pass].as_chunks().0[chunk]),
             );
-            let better = own.simd_gt(gains);
+            let better = own.simd_gt(gains) & first_lanes(simd, n_cuts - chunk * LANES);
             gains = better.select(own, gains);
             places =
                 better.select(lane_numbers(simd) + (band * BINS + chunk * LANES) as i32, places);

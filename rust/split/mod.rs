@@ -15,6 +15,7 @@ mod histograms;
 mod keys;
 mod levels;
 mod penalty;
+mod planes;
 mod round;
 mod search;
 mod sparse;

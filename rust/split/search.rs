@@ -40,6 +40,17 @@ pub struct Candidates<'a> {
     pub job: &'a Job,
 }
 
+impl Candidates<'_> {
+    /// The factor on a feature's gain, and whether the penalty spares it. Only for a used set that
+    /// started empty, in which a feature with a factor of zero must be barred rather than used.
+    #[inline(always)]
+    pub(super) fn standing<S: Simd>(&self, simd: S, feature: usize) -> (f32, bool) {
+        let Some((penalty, used)) = self.penalty else { return (1.0, true) };
+        let factor = penalty.factor(simd, feature, self.depth);
+        if used.is_open(feature) || factor == 0.0 { (factor, false) } else { (1.0, true) }
+    }
+}
+
 #[derive(Default)]
 pub struct Searcher {
     pub sample: Sample,

@@ -32,7 +32,7 @@ from leanforest.boosting._base import (
     Training,
 )
 
-_LIKE_FORESTS = ("max_depth", "min_samples_leaf", "min_weight_fraction_leaf", "categorical_features", "random_state")
+_LIKE_FORESTS = ("max_depth", "min_samples_leaf", "categorical_features", "random_state")
 _TREE_CONSTRAINTS: dict[str, list[Any]] = {
     "max_leaf_nodes": [count_from(2)],
     "subsample": [Interval(Real, 0, 1, closed="right")],
@@ -48,7 +48,6 @@ class TreeBooster(SupportMixin, TreeModel, Booster):
     max_leaf_nodes: int
     max_depth: int | None
     min_samples_leaf: float
-    min_weight_fraction_leaf: float
     subsample: float
     gain_factor: Any
     early_stopping: bool
@@ -73,7 +72,6 @@ class TreeBooster(SupportMixin, TreeModel, Booster):
             max_features=schema.n_features,
             max_depth=self.max_depth or UNLIMITED,
             min_rows_leaf=row_count(self.min_samples_leaf, data.matrix.n_rows),
-            min_weight_fraction_leaf=self.min_weight_fraction_leaf,
             max_leaves=self.max_leaf_nodes,
         )
         runner = Runner(self.n_jobs, schema)
@@ -138,8 +136,6 @@ class TreeBoostingRegressor(TreeBooster, BoostingRegressor):
         have not lowered their risk by more than the share `tol`, and keep the best step.
     max_depth : int or None
         The most splits between the root and a leaf.
-    min_weight_fraction_leaf : float
-        A leaf's least share of its tree's weight, which includes the curvature of the loss.
     quantile, huber_delta : float or None
         As in `ComponentwiseBoostingRegressor`.
     categorical_features, n_jobs, random_state
@@ -174,7 +170,6 @@ class TreeBoostingRegressor(TreeBooster, BoostingRegressor):
         n_iter_no_change: int = 20,
         tol: float = 1e-6,
         max_depth: int | None = None,
-        min_weight_fraction_leaf: float = 0.0,
         quantile: float | None = None,
         huber_delta: float | None = None,
         categorical_features: Any = "from_dtype",
@@ -210,7 +205,6 @@ class TreeBoostingClassifier(TreeBooster, BoostingClassifier):
         n_iter_no_change: int = 20,
         tol: float = 1e-6,
         max_depth: int | None = None,
-        min_weight_fraction_leaf: float = 0.0,
         class_weight: Any = None,
         categorical_features: Any = "from_dtype",
         n_jobs: int | None = None,
