@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from plink_files import random_counts, trait, write_plink
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import GradientBoostingRegressor
@@ -24,6 +25,7 @@ from leanforest import (
     TreeBoostingClassifier,
     TreeBoostingRegressor,
     load,
+    read_plink,
     risk_curve,
 )
 
@@ -113,6 +115,19 @@ def test_a_saved_model_comes_back_whole(estimator, n_classes, tmp_path):
     model.save(tmp_path / "model.lf")
     with pytest.raises(ValueError, match="damaged"):
         load(tmp_path / "model.lf")
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS, ids=repr)
+@pytest.mark.parametrize("width", [30, 600])
+def test_packed_genotypes_give_what_their_array_gives(estimator, width, tmp_path):
+    counts = np.nan_to_num(random_counts(270, width))
+    packed, target = read_plink(write_plink(tmp_path / "set", counts)), trait(counts)
+    bim = [f"1 rs{j} 0 1 G A" for j in range(width)]
+    swapped = read_plink(write_plink(tmp_path / "swapped", 2 - counts, bim))[:, ::-1]
+    expected = clone(estimator).fit(counts, target).predict(counts)
+    assert_array_equal(clone(estimator).fit(packed, target).predict(swapped), expected)
+    curves = [risk_curve(estimator, table, target, cv=2).per_fold for table in (packed, counts)]
+    assert_array_equal(*curves)
 
 
 def test_a_foreign_learner_is_not_saved(tmp_path):

@@ -244,7 +244,7 @@ def test_a_missing_level_is_named():
 def test_the_path_plot_names_the_leading_terms():
     X, y = frame("Boston", "medv")
     model = Regressor(300).fit(X, y)
-    ax = model.plot_coef_path(top=2)
+    ax = model.plot_coef_path(top_n=2)
     assert {text.get_text() for text in ax.texts} == {"lstat", "rm"}
     assert_array_equal(ax.lines[-1].get_ydata(), model.coef_path_[:, 5])
     model = Classifier().fit(X, np.digitize(y, [15, 25]))

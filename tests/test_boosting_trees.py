@@ -202,7 +202,9 @@ def test_early_stopping_keeps_the_best_step(kind):
     assert kept == model.validation_risk_.argmin() == len(model.validation_risk_) - 8
     assert len(list(model.staged_predict(X))) == kept
     assert model.apply(X).shape[1] == kept * len(model.offset_)
-    assert not hasattr(model.set_params(early_stopping=False, n_estimators=2).fit(X, y), "validation_risk_")
+    assert not hasattr(
+        model.set_params(early_stopping=False, n_estimators=2).fit(X, y), "validation_risk_"
+    )
 
 
 def test_separable_classes_stay_finite():

@@ -138,13 +138,10 @@ class Booster(Model):
             total = total + step
             yield self.offset_ + total
 
-    def _learn(self, X: Any) -> tuple[Schema, Matrix]:
-        return learn(X, getattr(self, "categorical_features", "from_dtype"))
-
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         self._validate_params()
         thread_count(self.n_jobs)
-        schema, matrix = self._learn(X)
+        schema, matrix = learn(X, getattr(self, "categorical_features", "from_dtype"))
         targets = self._targets(y, matrix.n_rows)
         weights = row_weights(sample_weight, targets, getattr(self, "class_weight", None))
         weights = weights if weights.size else np.ones(matrix.n_rows)

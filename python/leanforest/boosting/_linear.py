@@ -161,18 +161,21 @@ class ComponentwiseBooster(SupportMixin, Booster):
             names.append(name if level < 0 else f"{name}={schema.levels[feature][level]!s}")
         return np.array(names, dtype=object)
 
+    def _falls(self, owners: np.ndarray, count: int) -> np.ndarray:
+        """Sum the falls in risk by owner, given one for each step that chose a term."""
+        falls = -np.diff(self.train_risk_)[self.chosen_terms_ >= 0]
+        return np.maximum(np.bincount(owners, falls, count), 0.0)
+
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the fall in training risk at the steps that chose a feature."""
         self._check_fitted()
-        moved = self.chosen_terms_ >= 0
-        features = _term_table(self._schema)[self.chosen_terms_[moved], 0]
-        falls = np.bincount(features, -np.diff(self.train_risk_)[moved], self.n_features_in_)
-        falls = np.maximum(falls, 0.0)
+        features = _term_table(self._schema)[self.chosen_terms_[self.chosen_terms_ >= 0], 0]
+        falls = self._falls(features, self.n_features_in_)
         return falls / falls.sum() if falls.any() else falls
 
-    def plot_coef_path(self, ax: Any = None, *, top: int = 10, target: Any = None) -> Any:
-        """Draw the coefficients against the step, and name those of the `top` features.
+    def plot_coef_path(self, ax: Any = None, *, top_n: int | None = 10, target: Any = None) -> Any:
+        """Draw the coefficients against the step, and name the `top_n` most important terms.
 
         With more than two classes, `target` is the class whose coefficients are drawn.
         """
@@ -185,8 +188,8 @@ class ComponentwiseBooster(SupportMixin, Booster):
         elif target is not None:
             raise ValueError("target is only for a model of more than two classes.")
         names = self.term_names_[self._moved_terms()]
-        importance = self.feature_importances_[self._terms[:, 0]]
-        return plot_coef_path(paths[:, output], names, importance, top, ax)
+        falls = self._falls(self.chosen_terms_[self.chosen_terms_ >= 0], 0)[self._moved_terms()]
+        return plot_coef_path(paths[:, output], names, falls, top_n, ax)
 
 
 class ComponentwiseBoostingRegressor(ComponentwiseBooster, BoostingRegressor):

@@ -3,6 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.optimize import isotonic_regression
+
+from leanforest._plotting import ACCENT, INK, MAIN, MUTED, PALETTE, axes, largest, text
 
 if TYPE_CHECKING:
     from leanforest.boosting._risk import RiskCurve
@@ -16,57 +19,49 @@ _RISK_NAMES = {
     "log_loss": "log loss",
     "exponential": "exponential loss",
 }
-_BACKGROUND = "0.78"
 # The least distance between labels, as a share of the axes' height.
 _LABEL_GAP = 0.055
 
 
-def axes(ax: Any) -> Any:
-    import matplotlib.pyplot as plt
-
-    return ax or plt.subplots(layout="constrained")[1]
-
-
 def plot_risk(curve: "RiskCurve", ax: Any) -> Any:
     ax, best = axes(ax), curve.best_n_estimators
-    folds = ax.plot(curve.per_fold.T, color=_BACKGROUND, linewidth=0.6)
+    folds = ax.plot(curve.per_fold.T, color=MUTED, linewidth=0.6)
     folds[0].set_label(f"Each of {len(folds)} folds")
-    ax.plot(curve.mean, color="C0", linewidth=2, label="Mean")
+    ax.plot(curve.mean, color=MAIN, linewidth=2, label="Mean")
     label = f"Lowest: {curve.best_risk:.3g} at step {best:,}"
     if curve.at_last_step:
         label += ",\nthe last; more steps may do better"
-    ax.axvline(best, color="C3", linewidth=0.8, linestyle="--")
-    ax.plot(best, curve.best_risk, "o", color="C3", label=label, clip_on=False, zorder=3)
+    ax.axvline(best, color=ACCENT, linewidth=0.8, linestyle="--")
+    ax.plot(best, curve.best_risk, "o", color=ACCENT, label=label, clip_on=False, zorder=3)
     ax.set(xlabel="Boosting steps", ylabel=f"Held-out {_RISK_NAMES[curve.loss]}")
     ax.set_xlim(0, len(curve.mean) - 1)
     ax.locator_params(axis="x", integer=True)
-    ax.legend(loc="upper center", framealpha=0.9, edgecolor="none")
+    ax.legend(loc="upper center", framealpha=0.9, edgecolor="none", fontsize="small")
     return ax
 
 
 def plot_coef_path(
-    paths: np.ndarray, names: np.ndarray, importance: np.ndarray, top: int, ax: Any
+    paths: np.ndarray, names: np.ndarray, importance: np.ndarray, top_n: int | None, ax: Any
 ) -> Any:
-    """`paths` has a column for each name. The `top` most important get a colour and a label."""
-    if not isinstance(top, int | np.integer) or top < 0:
-        raise ValueError(f"top must be a whole number of at least 0; got {top!r}.")
+    """`paths` has a column for each name. The `top_n` most important get a colour and a label."""
     ax, last = axes(ax), len(paths) - 1
-    order = np.lexsort((-np.abs(paths[-1]), -importance))
-    ax.axhline(0, color="0.3", linewidth=0.6)
-    ax.plot(paths[:, order[top:]], color=_BACKGROUND, linewidth=0.6)
-    named = order[:top][np.argsort(paths[-1, order[:top]])]
+    named = largest(importance, top_n)
+    named = named[np.argsort(paths[-1, named])]
+    ax.axhline(0, color=INK, linewidth=0.6)
+    ax.plot(np.delete(paths, named, axis=1), color=MUTED, linewidth=0.6)
+    ax.set_prop_cycle(color=PALETTE[:-1])
     lines = ax.plot(paths[:, named], linewidth=1.4)
     low, high = ax.get_ylim()
     heights = _spread((paths[-1, named] - low) / (high - low))
     for term, line, height in zip(named, lines, heights, strict=False):
         ax.annotate(
-            shorten(names[term]),
+            text(names[term]),
             (last, paths[-1, term]),
             (1.06, height),
             textcoords="axes fraction",
             color=line.get_color(),
             va="center",
-            parse_math=False,
+            fontsize="small",
             arrowprops={
                 "arrowstyle": "-",
                 "color": line.get_color(),
@@ -79,14 +74,8 @@ def plot_coef_path(
     return ax
 
 
-def shorten(name: str) -> str:
-    return name[:30]
-
-
 def _spread(heights: np.ndarray) -> np.ndarray:
     """Move increasing heights in [0, 1] as little as possible to keep labels apart."""
-    from scipy.optimize import isotonic_regression
-
     if not heights.size:
         return heights
     room = np.arange(len(heights)) * min(_LABEL_GAP, 1 / len(heights))

@@ -104,7 +104,9 @@ def risk_curve(
         raise ValueError("risk_curve follows every step, so it needs early_stopping=False.")
     data = estimator._read(X, y, sample_weight)
     if groups is not None and np.shape(groups) != data.weights.shape:
-        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {len(data.weights)} rows.")
+        raise ValueError(
+            f"groups has shape {np.shape(groups)}, but X has {len(data.weights)} rows."
+        )
     if weights is not None:
         if cv is not None or groups is not None:
             raise ValueError("weights defines the folds, so it cannot be used with cv or groups.")
@@ -169,7 +171,9 @@ def _bootstraps(data: Training, groups: Any, rng: np.random.Generator) -> Iterat
         units = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
         strata = [np.unique(units[data.weights > 0])]
     if all(len(stratum) < 2 for stratum in strata):
-        raise ValueError("There are too few rows or groups for a bootstrap sample to leave any out.")
+        raise ValueError(
+            "There are too few rows or groups for a bootstrap sample to leave any out."
+        )
     for _ in range(N_BOOTSTRAPS):
         counts = np.ones(len(units), np.int64)
         while counts[data.weights > 0].all():

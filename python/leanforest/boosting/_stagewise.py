@@ -19,6 +19,7 @@ from leanforest._limits import MAX_ROWS
 from leanforest._model import require
 from leanforest._runner import Runner
 from leanforest.boosting._base import BoostingRegressor, Course, Fold, Problem, Training
+from leanforest.genotypes import Genotypes
 
 
 def _indexable(X: Any) -> Any:
@@ -166,6 +167,8 @@ class StagewiseBoostingRegressor(BoostingRegressor):
 
     def _steps(self, X: Any) -> Iterator[np.ndarray]:
         n_rows, X = self._convert(X)[0].n_rows, _indexable(X)
+        if isinstance(X, Genotypes) and self._schema.names is not None:
+            X = self._schema.align(X, None, type(self).__name__)[:, self.feature_names_in_]
         for learner in self.estimators_:
             yield self._fitted_rate * np.asarray(learner.predict(X), np.float64).reshape(n_rows, 1)
 
