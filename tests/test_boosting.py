@@ -1,6 +1,9 @@
 """What all boosters share: the driver, foreign learners and the risk curve."""
 
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -247,3 +250,27 @@ def test_only_boosters_that_run_to_the_end_have_a_curve():
         risk_curve(RandomForestRegressor(), X, y)
     with pytest.raises(ValueError, match="early_stopping=False"):
         risk_curve(TreeBoostingRegressor(early_stopping=True), X, y)
+
+
+DIGEST = """
+import hashlib, numpy as np, leanforest as lf
+rng, digest = np.random.default_rng(0), hashlib.sha256()
+for X in rng.normal(size=(900, 19)), rng.integers(0, 3, (300, 600)):
+    y = np.digitize(X[:, 0] + X[:, 1] + rng.normal(size=len(X)), [0, 2])
+    for kind in lf.ComponentwiseBoostingClassifier, lf.TreeBoostingClassifier:
+        for labels in y, y > 0:
+            model = kind(6).set_params(**{"random_state": 0} if "Tree" in kind.__name__ else {})
+            digest.update(model.fit(X, labels).decision_function(X).tobytes())
+            digest.update(model.train_risk_.tobytes())
+print(digest.hexdigest())
+"""
+
+
+def test_every_instruction_set_gives_the_same_bits():
+    digests = {
+        subprocess.check_output(
+            [sys.executable, "-c", DIGEST], env=os.environ | {"LEANFOREST_SIMD": level}
+        )
+        for level in ("avx512", "avx2", "portable")
+    }
+    assert len(digests) == 1

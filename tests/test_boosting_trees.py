@@ -246,3 +246,10 @@ def test_packed_genotypes_with_gaps_give_the_trees_of_unpacked_ones(options):
     packed = Regressor(12, n_jobs=2, **options).fit(X, y, w)
     few = X[:, packed.support_]
     assert_allclose(packed.predict(X), Regressor(12, **options).fit(few, y, w).predict(few))
+
+
+def test_an_outlier_does_not_hide_the_other_splits():
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    y = (X[:, 1] > 0.3) * 1.0
+    y[X[:, 0].argmax()], y[X[:, 0].argmin()] = 1e12, -1e12
+    assert_allclose(Regressor(1, 1.0, max_leaf_nodes=4).fit(X, y).predict(X), y, atol=1e-6)

@@ -224,7 +224,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn derivatives_match_differences(class in 0..2, score in -5.0..5.0) {
+        fn derivatives_match_differences(class in 0..2u8, score in -5.0..5.0f64) {
             for loss in [Loss::Poisson, Loss::Logistic, Loss::Exponential] {
                 let [below, here, above] =
                     [-1e-5, 0.0, 1e-5].map(|shift| at(loss, class.into(), score + shift));
@@ -235,8 +235,8 @@ mod tests {
 
         #[test]
         fn no_value_beats_the_centre(
-            mut rows in prop::collection::vec((-9.0..9.0, 0.1..3.0), 1..30),
-            level in 0.01..0.99,
+            mut rows in prop::collection::vec((-9.0..9.0f64, 0.1..3.0f64), 1..30),
+            level in 0.01..0.99f64,
         ) {
             for loss in [Loss::Absolute, Loss::Quantile(level), Loss::Huber(3.0)] {
                 let centre = loss.centre(&mut rows);

@@ -69,8 +69,9 @@ impl Binned {
         let histogram = self.histograms[node.id as usize].as_mut().expect("it was just summed");
         let (candidates, rng) = (context.candidates(node, used), Rng::from_bits(node.seed));
         let split = self.searcher.search(simd, histogram, bins, &context.source, &candidates, rng);
-        if split.zip(used).is_some_and(|(split, used)| used.is_open(split.feature)) {
-            // A feature enters on exact gains only, or a copy could win on where its bins fell.
+        // A feature enters on exact gains only, or a copy could win on where its bins fell. And where
+        // bins show no cut, one may hide inside a bin, or below the rounding that an outlier forces.
+        if split.is_none_or(|split| used.is_some_and(|used| used.is_open(split.feature))) {
             histogram.forget_search();
             context.load(simd, by_rows, rows, node);
             return Ok(context.search(simd, by_rows, node, used));

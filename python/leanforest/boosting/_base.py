@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from leanforest._growth import count_from
-from leanforest._limits import MAX_TREES
+from leanforest._limits import MAX_TREES, check_cells
 from leanforest._matrix import Matrix
 from leanforest._model import Model, is_array, require
 from leanforest._runner import Runner, thread_count
@@ -107,7 +107,7 @@ class Booster(Model):
         require(0 < self.n_estimators_ < len(self.train_risk_), "n_estimators_")
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _targets(self, y: Any, n_rows: int) -> Targets:
         raise NotImplementedError
@@ -151,6 +151,13 @@ class Booster(Model):
             self.n_estimators,
             self.learning_rate,
         )
+        if problem.loss == "multinomial":
+            n_classes = int(problem.loss_parameter)
+            check_cells(matrix.n_rows * n_classes, "A score for each row and class")
+            if self.n_estimators * n_classes > MAX_TREES:
+                raise ValueError(
+                    f"n_estimators times the {n_classes:,} classes exceeds {MAX_TREES:,}."
+                )
         return Training(X, schema, matrix, targets, weights, problem)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

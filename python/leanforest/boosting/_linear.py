@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from leanforest import _core
 from leanforest._growth import FOREST_CONSTRAINTS
+from leanforest._limits import check_cells
 from leanforest._model import is_array, require
 from leanforest._runner import Runner
 from leanforest._schema import Schema
@@ -139,6 +140,8 @@ class ComponentwiseBooster(SupportMixin, Booster):
 
     @property
     def coef_path_(self) -> np.ndarray:
+        self._check_fitted()
+        check_cells((self.n_estimators_ + 1) * self.coef_.size, "coef_path_")
         return self._over_all_terms(self._moved_paths())
 
     @property

@@ -59,7 +59,7 @@ def plot_coef_path(
             (last, paths[-1, term]),
             (1.06, height),
             textcoords="axes fraction",
-            color=line.get_color(),
+            color=INK,
             va="center",
             fontsize="small",
             arrowprops={
