@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from leanforest import TreeBoostingClassifier as Classifier
 from leanforest import TreeBoostingRegressor as Regressor
+from leanforest import plot_importance
 
 
 def problem(n, seed=0):
@@ -253,3 +254,23 @@ def test_an_outlier_does_not_hide_the_other_splits():
     y = (X[:, 1] > 0.3) * 1.0
     y[X[:, 0].argmax()], y[X[:, 0].argmin()] = 1e12, -1e12
     assert_allclose(Regressor(1, 1.0, max_leaf_nodes=4).fit(X, y).predict(X), y, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "n_classes", "raw_score"),
+    [
+        (Regressor(8, gain_factor=0.5), 9, lambda model, X: model.predict(X)),
+        (Regressor(8, loss="poisson"), 9, lambda model, X: np.log(model.predict(X))),
+        (Classifier(8), 2, Classifier.decision_function),
+        (Classifier(8), 3, Classifier.decision_function),
+    ],
+)
+def test_explanations_add_up_to_the_raw_score(estimator, n_classes, raw_score):
+    X, y = mixed_table(400)
+    model = estimator.fit(X, pd.qcut(y, n_classes, labels=False))
+    shap = model.shap_values(X)
+    assert_allclose(shap.values.sum(axis=1) + shap.base_values, raw_score(model, X), atol=1e-9)
+    dependence = model.partial_dependence(X, "x0", grid_resolution=4)
+    brute = [raw_score(model, X.assign(x0=v)).mean(axis=0) for v in dependence["grid_values"][0]]
+    assert_allclose(dependence["average"].T.squeeze(), brute, atol=1e-9)
+    assert plot_importance(model).get_yticklabels()[0].get_text() == "x0"

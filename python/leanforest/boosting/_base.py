@@ -6,11 +6,11 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from leanforest._growth import count_from
+from leanforest._growth import count_from, draw_seed
 from leanforest._limits import MAX_TREES, check_cells
 from leanforest._matrix import Matrix
 from leanforest._model import Model, is_array, require
@@ -86,6 +86,9 @@ class Training(NamedTuple):
 
 
 class Booster(Model):
+    # Whether a fit draws also when `random_state` is None.
+    _always_draws: ClassVar[bool] = False
+
     n_estimators: int
     learning_rate: float
     loss: str
@@ -137,6 +140,13 @@ class Booster(Model):
         for step in self._steps(X):
             total = total + step
             yield self.offset_ + total
+
+    def _seeded(self) -> Self:
+        """Return an unfitted copy whose fits draw the same, in whatever process they run."""
+        copy, state = clone(self), getattr(self, "random_state", None)
+        if isinstance(state, np.random.RandomState) or (state is None and self._always_draws):
+            copy.set_params(random_state=draw_seed(state) % 2**32)
+        return copy
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         self._validate_params()

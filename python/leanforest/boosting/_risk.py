@@ -1,9 +1,10 @@
 """The held-out risk of a booster at every step, over resamples."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from sklearn.utils import check_array
 
 from leanforest._growth import draw_seed
 from leanforest._runner import Runner, thread_count
+from leanforest._tasks import n_workers, run_tasks
 from leanforest.boosting._base import Booster, Fold, Training
 from leanforest.boosting._plots import plot_risk
 
 N_BOOTSTRAPS = 25
 
-# The weights of about this many rows are in memory at once, unless the threads need more folds.
-_BATCH_ROWS = 1 << 23
+# A batch gives each thread folds of about this many rows in all, and at least one.
+_BATCH_ROWS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +68,35 @@ class RiskCurve:
         )
 
 
+@dataclass
+class _Refits:
+    """What all folds share. Each process that receives it reads and encodes the data once."""
+
+    estimator: Booster
+    X: Any
+    y: Any
+    sample_weight: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Refits, (self.estimator, self.X, self.y, self.sample_weight)
+
+    @cached_property
+    def data(self) -> Training:
+        return self.estimator._read(self.X, self.y, self.sample_weight)
+
+    @cached_property
+    def booster(self) -> Any:
+        return self.estimator._booster(self.data)
+
+
+def _held_out_risks(refits: _Refits, resamples: list[Fold]) -> np.ndarray:
+    data = refits.data
+    folds = [Fold(train * data.weights, test * data.weights) for train, test in resamples]
+    n_steps = len(folds) * data.problem.n_steps
+    runner = Runner(refits.estimator.n_jobs, data.schema, n_steps, "steps")
+    return refits.booster.held_out_risks(data.problem, folds, runner)
+
+
 def risk_curve(
     estimator: Any,
     X: Any,
@@ -102,7 +133,8 @@ def risk_curve(
         )
     if getattr(estimator, "early_stopping", False):
         raise ValueError("risk_curve follows every step, so it needs early_stopping=False.")
-    data = estimator._read(X, y, sample_weight)
+    refits = _Refits(estimator._seeded(), X, y, sample_weight)
+    data = refits.data
     if groups is not None and np.shape(groups) != data.weights.shape:
         raise ValueError(
             f"groups has shape {np.shape(groups)}, but X has {len(data.weights)} rows."
@@ -118,13 +150,13 @@ def risk_curve(
         seed = draw_seed(own_state if random_state is None else random_state)
         resamples = _bootstraps(data, groups, np.random.default_rng(seed))
 
-    folds, booster, risks = _folds(resamples, data.weights), estimator._booster(data), []
-    size = thread_count(estimator.n_jobs) * max(1, _BATCH_ROWS // len(data.weights) // 4)
-    while batch := list(islice(folds, size)):
-        runner = Runner(estimator.n_jobs, data.schema, len(batch) * data.problem.n_steps, "steps")
-        risks.append(booster.held_out_risks(data.problem, batch, runner))
-    if not risks:
+    folds = list(_checked(resamples, data.weights > 0))
+    if not folds:
         raise ValueError("cv yields no folds.")
+    fitting = thread_count(estimator.n_jobs) * max(1, _BATCH_ROWS // len(data.weights))
+    size = min(fitting, math.ceil(len(folds) / n_workers()))
+    shares = [folds[first : first + size] for first in range(0, len(folds), size)]
+    risks = run_tasks(_held_out_risks, refits, shares, "batches")
     curve = RiskCurve(np.vstack(risks), estimator.loss)
     if curve.at_last_step:
         warnings.warn(
@@ -135,14 +167,18 @@ def risk_curve(
     return curve
 
 
-def _folds(resamples: Iterator[Fold], row_weights: np.ndarray) -> Iterator[Fold]:
+def _checked(resamples: Iterator[Fold], has_weight: np.ndarray) -> Iterator[Fold]:
     for index, resample in enumerate(resamples):
-        fold = Fold(resample.weights * row_weights, resample.held_out * row_weights)
-        if not fold.weights.any():
+        if not resample.weights[has_weight].any():
             raise ValueError(f"Fold {index} has no training row of positive weight.")
-        if not fold.held_out.any():
+        if not resample.held_out[has_weight].any():
             raise ValueError(f"Fold {index} holds out no row, so it has no risk.")
-        yield fold
+        yield resample
+
+
+def _narrow(counts: np.ndarray) -> np.ndarray:
+    """All folds are held at once, so each takes a byte or two a row."""
+    return counts.astype(np.min_scalar_type(counts.max()))
 
 
 def _given(weights: Any, n_rows: int) -> Iterator[Fold]:
@@ -162,7 +198,9 @@ def _splits(cv: Any, data: Training, groups: Any, stratified: bool) -> Iterator[
     if isinstance(cv, np.ndarray | pd.DataFrame) and cv.ndim == 2 and len(cv) == n_rows:
         raise ValueError("A rows x folds matrix goes in weights, not in cv.")
     for split in check_cv(cv, y, classifier=stratified).split(data.X, y, groups):
-        yield Fold(*(np.bincount(np.arange(n_rows)[rows], minlength=n_rows) for rows in split))
+        yield Fold(
+            *(_narrow(np.bincount(np.arange(n_rows)[rows], minlength=n_rows)) for rows in split)
+        )
 
 
 def _bootstraps(data: Training, groups: Any, rng: np.random.Generator) -> Iterator[Fold]:
@@ -179,4 +217,4 @@ def _bootstraps(data: Training, groups: Any, rng: np.random.Generator) -> Iterat
         while counts[data.weights > 0].all():
             drawn = np.concatenate([rng.choice(stratum, len(stratum)) for stratum in strata])
             counts = np.bincount(drawn, minlength=len(units))[units]
-        yield Fold(counts, counts == 0)
+        yield Fold(_narrow(counts), counts == 0)

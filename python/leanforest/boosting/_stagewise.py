@@ -1,6 +1,7 @@
 """Boosting of any scikit-learn regressor."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -18,6 +19,7 @@ from leanforest._growth import draw_seed
 from leanforest._limits import MAX_ROWS
 from leanforest._model import require
 from leanforest._runner import Runner
+from leanforest._tasks import Progress
 from leanforest.boosting._base import BoostingRegressor, Course, Fold, Problem, Training
 from leanforest.genotypes import Genotypes
 
@@ -152,17 +154,14 @@ class StagewiseBoostingRegressor(BoostingRegressor):
         return ForeignBooster(self._base_learner(), _indexable(data.X), seed)
 
     def _boost(self, data: Training, runner: Runner) -> tuple[Course, dict[str, Any]]:
-        learners = []
+        learners, progress = [], Progress(self.n_estimators, "steps")
 
         def keep(learner: Any) -> None:
             learners.append(learner)
-            runner.report(len(learners))
+            progress.report(len(learners))
 
-        runner.threads()  # starts the clock of the progress bar
-        try:
+        with closing(progress):
             course = self._booster(data).fit(data.problem, Fold(data.weights), keep)
-        finally:
-            runner.finish()
         return course, {"estimators_": learners, "_fitted_rate": float(self.learning_rate)}
 
     def _steps(self, X: Any) -> Iterator[np.ndarray]:

@@ -45,6 +45,8 @@ _TREE_CONSTRAINTS: dict[str, list[Any]] = {
 
 
 class TreeBooster(SupportMixin, TreeModel, Booster):
+    _always_draws = True
+
     max_leaf_nodes: int
     max_depth: int | None
     min_samples_leaf: float
