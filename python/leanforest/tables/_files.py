@@ -1,0 +1,129 @@
+"""A file's cells as text, whatever its format. Libraries do the decoding and the parsing."""
+
+import csv
+import gzip
+import io
+import logging
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from leanforest._frames import list_names
+from leanforest.tables._cells import Cells, Row, lay_out
+
+log = logging.getLogger(__name__)
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+_DELIMITERS = ",;\t| "
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 100, 1_000_000
+# A sheet with this many times the cells of any other is the data, and the rest are notes.
+_DOMINANT_SHEET = 4
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+
+def read_cells(path: Path, sheet: str | None, delimiter: str | None, encoding: str | None) -> Cells:
+    suffix = path.suffix.lower()
+    if sheet is not None and suffix not in _WORKBOOKS:
+        raise ValueError("a sheet was named, but this is not a workbook")
+    if suffix not in _WORKBOOKS + _PARQUET:
+        return _read_text(path, delimiter, encoding)
+    if delimiter is not None or encoding is not None:
+        raise ValueError("a delimiter or an encoding applies only to text files")
+    return _read_parquet(path) if suffix in _PARQUET else lay_out(_sheet_rows(path, sheet))
+
+
+def _read_text(path: Path, delimiter: str | None, encoding: str | None) -> Cells:
+    import chardet
+    import clevercsv
+
+    if delimiter is not None and len(delimiter) != 1:
+        raise ValueError(f"the delimiter must be one character, not {delimiter!r}")
+    content = path.read_bytes()
+    if path.suffix.lower() == ".gz":
+        try:
+            content = gzip.decompress(content)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ValueError(f"it is not a whole gzip file ({error})") from None
+    era, size = chardet.EncodingEra.MODERN_WEB, max(len(content), 1)
+    encoding = encoding or chardet.detect(content, encoding_era=era, max_bytes=size)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not text; the formats are CSV, TSV, Parquet and xlsx")
+    try:
+        lines = io.TextIOWrapper(io.BytesIO(content), encoding)
+        if delimiter is None:
+            sample = "".join(islice(lines, _SNIFFED_LINES))[:_SNIFFED_CHARACTERS]
+            dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+            if dialect is None:
+                raise ValueError("its delimiter is unclear; give the delimiter option")
+            # The dialect of a single column has no delimiter.
+            delimiter = dialect.delimiter or "\x1f"
+            lines.seek(0)
+        return lay_out(_text_rows(lines, delimiter), delimiter)
+    except (UnicodeError, LookupError, clevercsv.Error) as error:
+        raise ValueError(f"it is not readable as {encoding} text ({error})") from None
+
+
+def _text_rows(lines: io.TextIOWrapper, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield Row(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"the quotes in row {number} do not pair up ({error})") from None
+
+
+def _sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if name is not None and name not in book.sheet_names:
+            raise ValueError(f"it has no sheet {name!r}, only {list_names(book.sheet_names)}")
+        names = book.sheet_names if name is None else [name]
+        sheets = [book.get_sheet_by_name(each) for each in names]
+    except CalamineError as error:
+        raise ValueError(f"it is not a readable workbook ({error})") from None
+    sheet, *others = sorted(sheets, key=lambda each: -each.height * each.width)
+    if others:
+        if sheet.height * sheet.width < _DOMINANT_SHEET * others[0].height * others[0].width:
+            raise ValueError(f"it has the sheets {list_names(names)}; give the sheet option")
+        log.info("Reading the largest sheet, %r.", sheet.name)
+    for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
+        yield Row(number, list(map(_cell_text, values)))
+
+
+def _cell_text(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    text = repr(value).removesuffix(".0")
+    # A cell that holds a number must not be taken for one typed with a thousands point.
+    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
+
+
+def _read_parquet(path: Path) -> Cells:
+    """Values go through their exact text, so that one set of rules serves every format."""
+    import pyarrow.parquet as pq
+
+    try:
+        with path.open("rb") as file:
+            table = pq.ParquetFile(file).read()
+    except pa.ArrowException as error:
+        raise ValueError(f"it is not a readable Parquet file ({error})") from None
+    columns, categorical = [], []
+    for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        try:
+            columns += column.cast(pa.large_string()).chunks
+        except pa.ArrowException:
+            raise ValueError(f"column {name!r} holds {column.type}, which no model reads") from None
+        if pa.types.is_dictionary(column.type):
+            categorical.append(position)
+    return Cells.from_columns(table.column_names, columns, table.num_rows, categorical)

@@ -1,0 +1,226 @@
+"""Gives each column its role and kind, and builds the frame."""
+
+import difflib
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leanforest._frames import list_names
+from leanforest._levels import Kind, kinds_among
+from leanforest._model import Model
+from leanforest.tables._cells import Cells, tidy
+from leanforest.tables._files import read_cells
+from leanforest.tables._ids import find_ids
+from leanforest.tables._numbers import batches, read_numbers
+from leanforest.tables._text import TextBatch
+
+log = logging.getLogger(__name__)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    target: str | None = None,
+    ids: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    model: Model | None = None,
+    partial: bool = False,
+    decimal: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a CSV or TSV file (also gzipped), a Parquet file or a workbook.
+
+    Columns become floats, booleans, dates or text, and ids become the index, as text. What is
+    ambiguous raises ValueError with the row, the column and the value. Names that you give match
+    as in `find_column`.
+
+    Parameters
+    ----------
+    target : str or None
+        A column that must exist, and is never taken for an id.
+    ids : list of str or None
+        The columns that name the rows. None finds them; an empty list says that there are none.
+    columns, drop : list of str
+        Read only `columns`, the target and the ids; leave out `drop`.
+    categorical, numeric : list of str
+        Columns to read as text, and as numbers, whatever they look like.
+    model : a fitted estimator or None
+        Read the columns that it needs, each by the name and as the kind that it had in training.
+    partial : bool
+        With `model`, allow absent columns, as when another file holds the rest.
+    decimal : ".", "," or None
+        The decimal mark in columns such as 1,234 that can be read with either.
+    delimiter, encoding : str or None
+        Those of a text file, which are detected by default.
+    sheet : str or None
+        The sheet of a workbook. By default it is the one that is by far the largest.
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.', ',' or None; got {decimal!r}.")
+    lists = dict(ids=ids, columns=columns, drop=drop, categorical=categorical, numeric=numeric)
+    for parameter, value in lists.items():
+        if isinstance(value, str):
+            raise TypeError(f"{parameter} must be a list of names, such as [{value!r}].")
+    if model is not None and (len(categorical) or len(numeric)):
+        raise ValueError("A model decides the kinds; leave out categorical and numeric.")
+    if partial and model is None:
+        raise ValueError("partial applies only with a model.")
+    trained = {} if model is None else _trained_kinds(model)
+    try:
+        cells = read_cells(Path(path), sheet, delimiter, encoding)
+        names = _Names(cells.names)
+        kinds = dict.fromkeys(names.positions(numeric), Kind.NUMBER)
+        for position in names.positions(categorical):
+            if kinds.setdefault(position, Kind.CATEGORY) is Kind.NUMBER:
+                raise ValueError(f"{cells.names[position]!r} is both categorical and numeric")
+        asked = names.positions([] if target is None else [target])
+        asked += names.positions(() if columns is None else columns)
+        dropped = names.positions(drop)
+        not_ids = {*asked, *kinds, *dropped}
+        if model is not None:
+            needed = [name for name in trained if not partial or names.find(name) is not None]
+            for name, position in zip(needed, names.positions(needed), strict=True):
+                cells.names[position], kinds[position] = name, trained[name]
+            asked += kinds
+            known = map(names.find, model._schema.names or ())
+            not_ids |= {position for position in known if position is not None}
+        if ids is None:
+            id_columns = find_ids(cells, not_ids, first_is_likely=model is not None)
+        else:
+            id_columns = list(dict.fromkeys(names.positions(ids)))
+        if clash := set(asked) & {*id_columns, *dropped}:
+            raise ValueError(f"{cells.names[min(clash)]!r} is needed, and cannot be set aside")
+        everything = columns is None and model is None
+        wanted = np.setdiff1d(
+            range(len(cells.names)) if everything else asked, id_columns + dropped
+        )
+        kinds = dict.fromkeys(cells.categorical, Kind.CATEGORY) | kinds
+        frame = _build_frame(cells, wanted.astype(np.int64), kinds, decimal, model is not None)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {os.fspath(path)!r}: {error}.") from None
+    if model is not None:
+        _report_new_levels(frame, model)
+    if id_columns:
+        batch, labels = TextBatch(cells, np.array(id_columns)), [cells.names[c] for c in id_columns]
+        written = {label: batch.as_written(at) for at, label in enumerate(labels)}
+        frame.index = pd.DataFrame(written).set_index(labels).index
+    return frame
+
+
+def find_column(names: Iterable[str], name: str) -> str:
+    """Return the one of `names` that equals `name`, if need be in another case or spacing."""
+    known = _Names(list(names))
+    try:
+        return known.names[known.positions([name])[0]]
+    except ValueError as error:
+        raise ValueError(f"Unknown column: {error}.") from None
+
+
+class _Names:
+    def __init__(self, names: list[str]) -> None:
+        self.names = list(names)
+        self._exact = {name: position for position, name in enumerate(names)}
+        self._loose: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._loose.setdefault(self._key(name), []).append(position)
+
+    @staticmethod
+    def _key(name: str) -> str:
+        return " ".join(tidy(name).casefold().split())
+
+    def find(self, name: str) -> int | None:
+        alike = self._loose.get(self._key(name), ())
+        return self._exact.get(tidy(name), alike[0] if len(alike) == 1 else None)
+
+    def positions(self, wanted: Iterable[str]) -> list[int]:
+        found = {name: self.find(name) for name in wanted}
+        if absent := [name for name, position in found.items() if position is None]:
+            key = self._key(absent[0])
+            close = difflib.get_close_matches(key, self._loose, 3)
+            hints = [self.names[position] for each in close for position in self._loose[each]]
+            hint = f"the closest are {list_names(hints)}" if close else None
+            raise ValueError(
+                f"no column is named {list_names(absent)}; "
+                f"{hint or f'the columns are {list_names(self.names)}'}"
+            )
+        return [position for position in found.values() if position is not None]
+
+
+def _trained_kinds(model: Model) -> dict[str, Kind]:
+    """Return how to read each column that the model needs."""
+    model._check_fitted()
+    schema = model._schema
+    if schema.names is None:
+        raise ValueError("The model was fitted without column names, so none can be matched.")
+    kinds = {}
+    for position in range(schema.n_features) if model._needed is None else model._needed.tolist():
+        # Levels that were numbers or dates in training match only such values.
+        among = kinds_among(schema.levels.get(position, ()))
+        kinds[schema.names[position]] = among.pop() if len(among) == 1 else schema.kind(position)
+    return kinds
+
+
+def _report_new_levels(frame: pd.DataFrame, model: Model) -> None:
+    """Another spelling of a level would otherwise change predictions without a word."""
+    examples = {}
+    for position, levels in model._schema.levels.items():
+        name = model._schema.label(position)
+        if name in frame and (new := set(frame[name].dropna()).difference(levels)):
+            examples[name] = min(new)
+    if examples:
+        log.warning(
+            "Levels that the model does not know, such as %.40r, count as 'other' in %s.",
+            next(iter(examples.values())),
+            list_names(list(map(str, examples))),
+        )
+
+
+def _build_frame(
+    cells: Cells, columns: np.ndarray, kinds: dict[int, Kind], decimal: str | None, trained: bool
+) -> pd.DataFrame:
+    def names_of(positions: Iterable[int]) -> list[str]:
+        return [cells.names[position] for position in positions]
+
+    tried = columns[[kinds.get(column, Kind.NUMBER) is Kind.NUMBER for column in columns.tolist()]]
+    numbers = read_numbers(cells, tried, decimal)
+    are_codes = numbers.is_number & numbers.is_padded & ~np.isin(tried, list(kinds))
+    if are_codes.any():
+        log.info("Leading zeros make categories of %s.", list_names(names_of(tried[are_codes])))
+        kinds = kinds | dict.fromkeys(tried[are_codes].tolist(), Kind.CATEGORY)
+    plain = numbers.is_number & ~are_codes
+    values = numbers.values if plain.all() else numbers.values[plain]
+    numeric = pd.DataFrame(values.T, columns=names_of(tried[plain]), copy=False)
+    rest = np.setdiff1d(columns, tried[plain])
+    if not len(rest):
+        return numeric
+
+    advice = "it was one in training" if trained else "correct it, or make the column categorical"
+    texts: dict[str, np.ndarray] = {}
+    others: dict[str, Any] = {}
+    for part in batches(cells, len(rest)):
+        batch = TextBatch(cells, rest[part])
+        for at, column in enumerate(rest[part].tolist()):
+            name, kind = cells.names[column], kinds.get(column) or batch.kind(at)
+            if kind is Kind.CATEGORY:
+                texts[name] = batch.levels(at)
+            elif kind is Kind.DATETIME:
+                others[name] = batch.dates(at, advice)
+            elif kind is Kind.NUMBER:
+                others[name] = batch.flags(at, advice)
+            else:
+                raise ValueError(f"column {name!r} held durations in training; files cannot")
+    # One block of objects: a pandas array for each of many thousand columns would be slow.
+    block = np.array(list(texts.values()), object).reshape(len(texts), len(numeric)).T
+    text = pd.DataFrame(block, columns=list(texts), dtype=object, copy=False)
+    frame = pd.concat([numeric, text, pd.DataFrame(others, numeric.index)], axis=1)
+    return frame[names_of(columns)]
