@@ -1,14 +1,14 @@
-"""The `leanforest` command. It uses the public API alone."""
+"""`leanforest demo`: selection on simulated data with a known truth."""
 
-import argparse
-from collections.abc import Sequence
+from argparse import Namespace
+
+from sklearn.metrics import root_mean_squared_error
 
 import leanforest
 
 
-def _demo(seed: int) -> None:
-    from sklearn.metrics import root_mean_squared_error
-
+def run(options: Namespace) -> None:
+    seed = options.seed
     data = leanforest.datasets.make_correlated_friedman(as_frame=True, random_state=seed)
     X, y, n_train = data.data, data.target, 750
     print(f"Simulated {len(X):,} rows of {X.shape[1]} features: x1 to x5 are true, each c is")
@@ -33,18 +33,3 @@ def _demo(seed: int) -> None:
     ):
         error = root_mean_squared_error(y[n_train:], model.predict(X[n_train:][columns]))
         print(f"  {label:18} {len(columns):3} features  {error:.2f}")
-
-
-def _seed(text: str) -> int:
-    if not (text.isdecimal() and int(text) < 2**32):
-        raise argparse.ArgumentTypeError(f"must be a whole number below 2**32, not {text!r}")
-    return int(text)
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="leanforest", description=leanforest.__doc__)
-    parser.add_argument("--version", action="version", version=leanforest.__version__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    demo = commands.add_parser("demo", help="select features on simulated data with a known truth")
-    demo.add_argument("--seed", type=_seed, default=0, help="for the data and the forests")
-    _demo(parser.parse_args(arguments).seed)
