@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from leanforest.regularized import *  # noqa: F403
     from leanforest.search import *  # noqa: F403
     from leanforest.selection import *  # noqa: F403
+    from leanforest.tables import *  # noqa: F403
 
 # Importing scikit-learn takes a second, which `leanforest --help` should not wait for.
 _MODULE_OF = {
@@ -36,6 +37,8 @@ _MODULE_OF = {
     "plot_importance": "inspection",
     "plot_oob_error": "inspection",
     "shap_values": "inspection",
+    "find_column": "tables",
+    "read_table": "tables",
 }
 _SUBMODULES = ("datasets", "inspection")
 # These need an extra, so `import *` leaves them out.
