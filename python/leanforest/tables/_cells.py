@@ -124,21 +124,21 @@ def _find_header(head: list[Row]) -> tuple[int, list[str]]:
     """The header is the first row that names every column in use, row names apart."""
     used = set().union(*map(_filled, head[len(head) // 2 :]))
     first = min(used)
-    # A row that names most columns is a faulty header, unless a sound one follows it.
-    faulty = None
+    # Rows that name half the columns or more. The fullest is a faulty header, unless a sound one
+    # follows; a row with numbers would then be data, and no header.
+    partial: list[int] = []
     for at, row in enumerate(head):
-        names, below = [cell.strip() for cell in row.cells], head[at + 1 :]
-        unnamed = used - _filled(row)
+        names, unnamed = [cell.strip() for cell in row.cells], used - _filled(row)
+        if partial and _has_number(row):
+            continue
         if unnamed <= {first} and unnamed != used:
-            if faulty is not None and _has_number(row):
-                break
             names[first] = names[first] or ROW_NAMES
             return at, names
-        if unnamed == {len(names)} and _are_named_rows(below, len(names) + 1):
+        if unnamed == {len(names)} and _are_named_rows(head[at + 1 :], len(names) + 1):
             return at, [ROW_NAMES, *names]
-        if 2 * len(unnamed) <= len(used) and not _has_number(row):
-            faulty = at
-    at = faulty or 0
+        if 2 * len(unnamed) <= len(used):
+            partial.append(at)
+    at = max(partial, key=lambda each: len(_filled(head[each])), default=0)
     return at, [cell.strip() for cell in head[at].cells]
 
 

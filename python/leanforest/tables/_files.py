@@ -89,7 +89,7 @@ def _sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
         if name is not None and name not in book.sheet_names:
             raise ValueError(f"it has no sheet {name!r}, only {list_names(book.sheet_names)}")
         names = book.sheet_names if name is None else [name]
-        sheets = [book.get_sheet_by_name(each) for each in names]
+        sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in names]
     except CalamineError as error:
         raise ValueError(f"it is not a readable workbook ({error})") from None
     sheet, *others = sorted(sheets, key=lambda each: -each.height * each.width)

@@ -67,7 +67,13 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.', ',' or None; got {decimal!r}.")
-    lists = dict(ids=ids, columns=columns, drop=drop, categorical=categorical, numeric=numeric)
+    lists = {
+        "ids": ids,
+        "columns": columns,
+        "drop": drop,
+        "categorical": categorical,
+        "numeric": numeric,
+    }
     for parameter, value in lists.items():
         if isinstance(value, str):
             raise TypeError(f"{parameter} must be a list of names, such as [{value!r}].")
