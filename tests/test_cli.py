@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from cli_data import make_table, run, write_genotypes
 from numpy.testing import assert_allclose
 
 import leanforest
-from cli_data import make_table, run, write_genotypes
 from leanforest import cli
 
 
@@ -33,7 +33,8 @@ def errors(output):
     return [float(line.split()[-2].rstrip("%")) for line in lines]
 
 
-def test_help_loads_no_library():
+def test_help_loads_no_library(monkeypatch):
+    monkeypatch.undo()
     code = (
         "import sys, leanforest.cli\n"
         "try: leanforest.cli.main(['select', '--help'])\n"

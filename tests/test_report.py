@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from cli_data import make_table, run, write_genotypes
 
 import leanforest
-from cli_data import make_table, run, write_genotypes
 
 MARKUP = '</td><script>alert(1)</script> $x^$ "身長"'
 LEVEL = "<img src=x onerror=alert(1)>\x1b"

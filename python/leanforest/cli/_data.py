@@ -92,7 +92,7 @@ def _join_tables(table: pd.DataFrame, other: pd.DataFrame, options: Namespace) -
         )
     if shared := table.columns.intersection(other.columns).tolist():
         raise ValueError(f"DATA and --phenotypes both have the columns {quoted(shared)}.")
-    if n_absent := np.count_nonzero(~own.isin(theirs)):
+    if n_absent := int((~own.isin(theirs)).sum()):
         log.warning("--phenotypes lacks %s.", count(n_absent, "sample"))
     added = other[known].set_axis(theirs[known]).reindex(own).set_axis(table.index)
     return pd.concat([table, added], axis=1)
@@ -171,7 +171,7 @@ def _table_and_target(options: Namespace) -> tuple[Any, pd.Series, list[str], in
     column = table.pop(leanforest.find_column(table.columns, options.target))
     kept = column.notna().to_numpy()
     X = table if kept.all() else table[kept]
-    return X, column[kept], _id_names(table), np.count_nonzero(~kept)
+    return X, column[kept], _id_names(table), len(table) - len(X)
 
 
 def _decide_task(column: pd.Series, task: str | None) -> tuple[np.ndarray, bool, str]:

@@ -78,8 +78,8 @@ def dependence(results: Results, seed: int) -> Iterator[Image]:
     if results.is_selection:
         X, model = model.transform(X), model.estimator_
     # Many classes would make a tangle of lines.
-    classes = pd.Series(y).value_counts() if results.data.has_classes else ()
-    target = classes.index[0] if len(classes) > _DEPENDENCE_CLASSES else None
+    are_many = len(getattr(model, "classes_", ())) > _DEPENDENCE_CLASSES
+    target = pd.Series(y).mode()[0] if are_many else None
     for name in results.features["feature"][:_DEPENDENCE_PLOTS]:
         column = X[name] if isinstance(X, pd.DataFrame) else X[:, [name]].to_frame()[name]
         if column.nunique() > 1:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leanforest._frames import list_names
+from leanforest._names import list_names
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from leanforest._frames import list_names
+from leanforest._names import list_names
 from leanforest.tables._cells import Cells, Row, lay_out
 
 log = logging.getLogger(__name__)

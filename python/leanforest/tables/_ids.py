@@ -52,7 +52,7 @@ def _starts_with_distinct_words(cells: Cells, columns: np.ndarray) -> np.ndarray
 def _are_serial_numbers(cells: Cells, column: int, is_hinted: bool) -> bool:
     words, codes = cells.words([column])
     if not matches(words, r"\d+").all():
-        return False
+        return is_hinted and bool(matches(words, r"[^\d.,+-]+\d+").all())  # such as #12
     if is_hinted or matches(words, PADDED).any():
         return True
     numbers = words.cast("float64").to_numpy()[codes[:, 0]]

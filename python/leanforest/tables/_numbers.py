@@ -88,7 +88,7 @@ def read_numbers(cells: Cells, columns: np.ndarray, decimal: str | None) -> Numb
                 values[batch.start + at] = comma[codes[:, at]]
         is_padded[batch] = ~differs & matches(words, PADDED)[codes].any(axis=0)
 
-    points, commas = (by_point & ~by_comma).any(), (by_comma & ~by_point).any()
+    points, commas = bool((by_point & ~by_comma).any()), bool((by_comma & ~by_point).any())
     if decimal is None and points != commas:
         decimal = "." if points else ","
     for at, reading in comma_readings.items():

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leanforest._frames import list_names
 from leanforest._levels import Kind, kinds_among
 from leanforest._model import Model
+from leanforest._names import list_names
 from leanforest.tables._cells import Cells, tidy
 from leanforest.tables._files import read_cells
 from leanforest.tables._ids import find_ids
