@@ -39,6 +39,14 @@ def test_the_one_standard_error_rule():
     assert one_standard_error(np.array([[0.6, 0.69, 0.71, 0.7], [0.6, 0.69, 0.71, 0.9]])) == 2
 
 
+def test_a_smallest_k_limits_the_choice_but_not_the_curve(data):
+    selector = ForestSelectorCV(forest(), 4, KFold(3), min_features_to_select=4).fit(*data)
+    assert selector.n_features_ == 4 and list(selector.cv_results_["n_features"]) == [1, 2, 3, 4]
+    assert selector.cv_score_ == pytest.approx(selector.cv_results_["mean_test_score"][-1])
+    with pytest.raises(ValueError, match="min_features_to_select is 5, but at most 4"):
+        selector.set_params(min_features_to_select=5).fit(*data)
+
+
 def test_k_and_the_scores(data):
     X, y = data
     selector = ForestSelectorCV(forest(), 4, KFold(3)).fit(X, y)

@@ -78,6 +78,8 @@ class ForestSelectorCV(BaseForestSelector):
     ----------
     max_features_to_select : int
         The largest k to try.
+    min_features_to_select : int
+        The smallest k to choose. `cv_results_` holds the smaller ones too.
     cv : int, splitter or list of (train, test)
         A number of folds shuffles the rows, balances classes, and keeps `groups` whole.
     scoring : str, callable or None
@@ -106,6 +108,7 @@ class ForestSelectorCV(BaseForestSelector):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = SHARED_CONSTRAINTS | {
         "max_features_to_select": [count_from(1)],
+        "min_features_to_select": [count_from(1)],
         "cv": ["cv_object"],
         "scoring": [str, callable, None],
     }
@@ -117,6 +120,7 @@ class ForestSelectorCV(BaseForestSelector):
         cv: Any = 5,
         scoring: Any = None,
         *,
+        min_features_to_select: int = 1,
         costs: Any = None,
         budget: float | None = None,
         method: str = "search",
@@ -126,6 +130,7 @@ class ForestSelectorCV(BaseForestSelector):
     ) -> None:
         self.estimator = estimator
         self.max_features_to_select = max_features_to_select
+        self.min_features_to_select = min_features_to_select
         self.cv = cv
         self.scoring = scoring
         self.costs = costs
@@ -144,6 +149,15 @@ class ForestSelectorCV(BaseForestSelector):
         rows, judge = Rows.of(data), Judge.of(self.scoring, forest)
         folds = make_folds(5 if self.cv is None else self.cv, rows, groups, forest)
         sizes = _sizes(max(1, len(limits.always)), limits.count)
+        if self.min_features_to_select > max(sizes[-1], 1):
+            raise ValueError(
+                f"min_features_to_select is {self.min_features_to_select}, but at most "
+                f"{sizes[-1]} features can be selected."
+            )
+        first = int(np.searchsorted(sizes[:-1], self.min_features_to_select))
+
+        def choose(scores: np.ndarray) -> int:
+            return first + one_standard_error(scores[:, first:])
 
         # A bare copy travels with the tasks, since `cv` may be a generator.
         ranker = ForestSelectorCV(
@@ -153,13 +167,10 @@ class ForestSelectorCV(BaseForestSelector):
         found = np.array(run_tasks(_score_fold, study, folds, "folds"))
         scores, on_all = found[:, :-1], found[:, -1]
         unseen = np.array(
-            [
-                row[one_standard_error(np.delete(scores, at, axis=0))]
-                for at, row in enumerate(scores)
-            ]
+            [row[choose(np.delete(scores, at, axis=0))] for at, row in enumerate(scores)]
         )
         ranking, allowance = self._rank(forest, data, limits.count)
-        selected = ranking[: sizes[one_standard_error(scores)]]
+        selected = ranking[: sizes[choose(scores)]]
         results = {
             "n_features": np.array(sizes),
             "mean_test_score": scores.mean(axis=0),
