@@ -84,6 +84,19 @@ def test_predictions_carry_the_id_and_need_only_the_selected_columns(table):
     assert_allclose(found["prediction"], leanforest.load("out/model.lf").predict(new))
 
 
+def test_measuring_the_error_does_not_change_a_selection_of_k():
+    for folds in (0, 2):
+        run(f"select data.csv --target y -k 4 --folds {folds} --out out{folds}")
+    assert len(read("out2/selected.csv")) == 4
+    assert Path("out0/selected.csv").read_text() == Path("out2/selected.csv").read_text()
+
+
+def test_a_screen_keeps_weak_features_out(capsys):
+    run("select data.csv --target y -k 6 --screen 0.3 --folds 0 --out out")
+    assert set(read("out/selected.csv")["feature"]) == {"x", "copy", "site"}
+    assert "Warning: " in capsys.readouterr().err
+
+
 def test_errors_on_pure_noise_show_no_skill(rng, capsys):
     """Among so many columns, a selection that had seen the held-out rows would seem to predict."""
     noise = pd.DataFrame(rng.normal(size=(40, 400))).add_prefix("g").assign(y=rng.normal(size=40))

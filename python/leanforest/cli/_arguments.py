@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -35,6 +36,13 @@ def _whole(least: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _correlation(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a number from 0 to below 1, not {text!r}")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -76,6 +84,13 @@ def make_parser() -> argparse.ArgumentParser:
         type=_whole(1),
         metavar="K",
         help=f"without -k, the most to consider (default: {DEFAULT_MAX_K})",
+    )
+    select.add_argument(
+        "--screen",
+        type=_correlation,
+        metavar="R",
+        help="first drop features whose rank correlation with the target is R or less, such as "
+        "0.15; faster on very wide data",
     )
     _add_training(select)
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import matplotlib
 import numpy as np
 import pandas as pd
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 import leanforest
@@ -60,7 +61,7 @@ def error_against_k(results: Results) -> Image | None:
         ax.plot(sizes, errors, ".-", color=_MAIN, label="Selected, ± 1 standard error")
         ax.axhline(on_all, color=_INK, linestyle="--", linewidth=1, label="All features")
         chosen = sizes == len(results.features)
-        ax.plot(sizes[chosen], errors[chosen], "o", color=_ACCENT, label="This selection")
+        ax.plot(sizes[chosen], errors[chosen], "o", color=_ACCENT, label="The k of this selection")
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         if results.data.has_classes:
             ax.yaxis.set_major_formatter("{x:.1%}")
@@ -75,6 +76,8 @@ def dependence(results: Results, seed: int) -> Iterator[Image]:
     if len(y) > _DEPENDENCE_ROWS:
         rows = np.random.default_rng(seed).choice(len(y), _DEPENDENCE_ROWS, replace=False)
         X = take_rows(X, np.sort(rows))
+    if results.features.empty:
+        return
     if results.is_selection:
         X, model = model.transform(X), model.estimator_
     # Many classes would make a tangle of lines.
@@ -87,8 +90,17 @@ def dependence(results: Results, seed: int) -> Iterator[Image]:
                 model, X, name, grid_resolution=_DEPENDENCE_POINTS
             )
             n_bars = min(len(found.grid_values[0]), 30) if column.dtype.kind == "O" else 0
-            draw = partial(found.plot, target=target)
+            draw = partial(_draw_dependence, found, target)
             yield _image(draw, f"Dependence on {name}", 3.4, max(2.5, 0.8 + 0.16 * n_bars))
+
+
+def _draw_dependence(found: Any, target: Any, ax: Any) -> None:
+    found.plot(ax, target=target)
+    values = found.grid_values[0]
+    if values.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    elif values.dtype.kind == "f" and len(values) <= 3:
+        ax.set_xticks(values)
 
 
 def _natural(name: str) -> list[Any]:
@@ -121,8 +133,11 @@ def genome(results: Results, n_numbered: int) -> Image | None:
         ax.plot(places[:n_numbered], heights[:n_numbered], "o", color=_MAIN, markersize=4)
         for place, height, rank in zip(places, heights, features["rank"], strict=True):
             if rank <= n_numbered:
-                offset = {"textcoords": "offset points", "fontsize": 8}
-                ax.annotate(str(rank), (place, height), (3, 2), **offset)
+                # A label moves to the left if a stem stands just to its right.
+                gaps = (places[:n_numbered] - place) / lengths.sum()
+                shift, side = (-3, "right") if ((gaps > 0) & (gaps < 0.02)).any() else (3, "left")
+                style = {"textcoords": "offset points", "fontsize": 8, "ha": side}
+                ax.annotate(str(rank), (place, height), (shift, 2), **style)
         names = [name.removeprefix("chr")[:8] for name in lengths.index]
         turned = 90 * (max(map(len, names)) > 2)
         ax.set_xticks(starts + lengths / 2, names, fontsize=8, rotation=turned, parse_math=False)

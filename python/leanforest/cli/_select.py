@@ -29,32 +29,31 @@ def run(options: Namespace) -> None:
         if data.has_classes
         else leanforest.RegularizedForestRegressor(max_features=1 / 3, node_size=5)
     )
-    shared = {"n_jobs": options.jobs, "random_state": options.seed}
+    shared = {"screen": options.screen, "n_jobs": options.jobs, "random_state": options.seed}
 
-    model: Any = None
-    study = None
-    if options.k is not None:
+    model: Any
+    if evaluation is None:
         log.info("Selecting %s.", count(options.k, "feature"))
         model = leanforest.ForestSelector(forest, options.k, **shared).fit(data.X, data.y)
-    if evaluation is not None:
+    else:
         most = min(options.k or options.max_k or DEFAULT_MAX_K, n_features)
-        log.info(
-            "Selecting up to %d in each of %d folds, for held-out errors.", most, options.folds
-        )
-        study = leanforest.ForestSelectorCV(
-            forest, most, evaluation.splitter, evaluation.scoring, **shared
+        wanted = f"{'' if options.k else 'up to '}{count(most, 'feature')}"
+        log.info("Selecting %s in each of %d folds, then on all rows.", wanted, options.folds)
+        model = leanforest.ForestSelectorCV(
+            forest,
+            most,
+            evaluation.splitter,
+            evaluation.scoring,
+            min_features_to_select=options.k or 1,
+            **shared,
         ).fit(data.X, data.y)
-        if model is None:
-            model, scores = study, study.cv_scores_
-        else:
-            folds = range(options.folds)
-            scores = [study.cv_results_[f"split{fold}_test_score"][-1] for fold in folds]
-        evaluation.add_scores(f"Forest on {count(model.n_features_, 'selected feature')}", scores)
-        evaluation.add_scores(evaluation.on_all_features, study.all_features_scores_)
+        label = f"Forest on {count(model.n_features_, 'selected feature')}"
+        evaluation.add_scores(label, model.cv_scores_)
+        evaluation.add_scores(evaluation.on_all_features, model.all_features_scores_)
         evaluation.add_baseline()
 
     features = model.to_frame()[["feature", "importance"]]
     features["substitutes"] = [model.substitutes_[name] for name in features["feature"]]
     title = f"{count(len(features), 'feature')} selected for {data.target}"
-    curve = None if study is None else study.cv_results_
+    curve = None if evaluation is None else model.cv_results_
     deliver(Results(title, data, model, features, evaluation, curve), options)
