@@ -195,6 +195,7 @@ def test_text_stays_text_in_csv_output(table):
         ("select data.csv --target y -k 99 --out out", 1, "only 6 features"),
         ("select data.csv --target y --folds 0 --out out", 1, "needs -k"),
         ("fit data.csv --target y --folds 1 --out out", 1, "--folds must be"),
+        ("fit data.csv --target sample --out out", 1, "largest class of 'sample' has 1 row"),
         ("fit data.csv --target y --out data.csv/out", 1, "Not a folder"),
         ("fit data.csv --target site --task regression --out out", 1, "'B2' in row"),
         ("fit data.csv --target y --id y --out out", 1, "cannot be set aside"),

@@ -20,8 +20,11 @@ class Evaluation:
 
     def __init__(self, data: Dataset, n_folds: int, seed: int) -> None:
         most = np.unique(data.y, return_counts=True)[1].max() if data.has_classes else len(data.y)
-        if not 2 <= n_folds <= most:
-            raise ValueError(f"--folds must be 0, or from 2 to {most} for these rows.")
+        if n_folds == 1:
+            raise ValueError("--folds must be 0, or at least 2.")
+        if n_folds > most:
+            subject = f"The largest class of {data.target!r}" if data.has_classes else "The data"
+            raise ValueError(f"{subject} has {count(most, 'row')}, too few for --folds {n_folds}.")
         splitter = StratifiedKFold if data.has_classes else KFold
         self.splitter = splitter(n_folds, shuffle=True, random_state=seed)
         self.scoring = "accuracy" if data.has_classes else "neg_root_mean_squared_error"

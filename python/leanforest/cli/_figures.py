@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.dates import ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 import leanforest
@@ -98,7 +98,8 @@ def _draw_dependence(found: Any, target: Any, ax: Any) -> None:
     found.plot(ax, target=target)
     values = found.grid_values[0]
     if values.dtype.kind == "M":
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        locator = AutoDateLocator(minticks=2, maxticks=5)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     elif values.dtype.kind == "f" and len(values) <= 3:
         ax.set_xticks(values)
 
