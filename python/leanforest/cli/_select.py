@@ -1,0 +1,59 @@
+"""`leanforest select`."""
+
+import logging
+from argparse import Namespace
+from typing import Any
+
+import leanforest
+from leanforest.cli._arguments import DEFAULT_MAX_K
+from leanforest.cli._data import read_training
+from leanforest.cli._delivery import check_folder, deliver
+from leanforest.cli._evaluation import Evaluation
+from leanforest.cli._results import Results
+from leanforest.cli._words import count
+
+log = logging.getLogger(__name__)
+
+
+def run(options: Namespace) -> None:
+    if not options.folds and options.k is None:
+        raise ValueError("--folds 0 needs -k, since the folds choose the number of features.")
+    check_folder(options)
+    data = read_training(options)
+    n_features = data.X.shape[1]
+    if options.k is not None and options.k > n_features:
+        raise ValueError(f"-k is {options.k}, but there are only {count(n_features, 'feature')}.")
+    evaluation = Evaluation(data, options.folds, options.seed) if options.folds else None
+    forest = (
+        leanforest.RegularizedForestClassifier()
+        if data.has_classes
+        else leanforest.RegularizedForestRegressor(max_features=1 / 3, node_size=5)
+    )
+    shared = {"screen": options.screen, "n_jobs": options.jobs, "random_state": options.seed}
+
+    model: Any
+    if evaluation is None:
+        log.info("Selecting %s.", count(options.k, "feature"))
+        model = leanforest.ForestSelector(forest, options.k, **shared).fit(data.X, data.y)
+    else:
+        most = min(options.k or options.max_k or DEFAULT_MAX_K, n_features)
+        wanted = f"{'' if options.k else 'up to '}{count(most, 'feature')}"
+        log.info("Selecting %s in each of %d folds, then on all rows.", wanted, options.folds)
+        model = leanforest.ForestSelectorCV(
+            forest,
+            most,
+            evaluation.splitter,
+            evaluation.scoring,
+            min_features_to_select=options.k or 1,
+            **shared,
+        ).fit(data.X, data.y)
+        label = f"Forest on {count(model.n_features_, 'selected feature')}"
+        evaluation.add_scores(label, model.cv_scores_)
+        evaluation.add_scores(evaluation.on_all_features, model.all_features_scores_)
+        evaluation.add_baseline()
+
+    features = model.to_frame()[["feature", "importance"]]
+    features["substitutes"] = [model.substitutes_[name] for name in features["feature"]]
+    title = f"{count(len(features), 'feature')} selected for {data.target}"
+    curve = None if evaluation is None else model.cv_results_
+    deliver(Results(title, data, model, features, evaluation, curve), options)
