@@ -1,7 +1,7 @@
 """Partial dependence and individual curves."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,14 +10,16 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn import inspection
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from leanforest import _core
 from leanforest._frames import feature_names, open_table
 from leanforest._matrix import column_values
-from leanforest._model import TreeModel
+from leanforest._model import Model, TreeModel
 from leanforest._runner import Runner
 from leanforest._schema import Schema, learn
 from leanforest._targets import Targets, row_weights
+from leanforest.genotypes import Genotypes
 from leanforest.inspection._common import result_array
 from leanforest.inspection._dependence_plots import plot_dependence
 from leanforest.inspection._grids import Grid, make_grid
@@ -224,12 +226,33 @@ def _in_one_pass(model: TreeModel, X: Any, request: _Request) -> PartialDependen
     return _result(model, response if ensemble.is_averaged else "raw score", grids, arrays)
 
 
+def _unpacked(estimator: Any, X: Genotypes, request: _Request) -> tuple[Any, _Request]:
+    """Unpack only the columns that the model reads or the request names, coded as in training."""
+    reader = estimator[0] if isinstance(estimator, Pipeline) else estimator
+    if not isinstance(reader, Model):
+        return X.to_frame(), request
+    reader._check_fitted()
+    schema = reader._schema
+    if schema.names is None:
+        return X.to_numpy(), request
+    customs = request.resolve(schema)
+    read = np.arange(schema.n_features) if reader._needed is None else reader._needed
+    kept = np.union1d(read, list(customs))
+    aligned = schema.align(X, kept, type(reader).__name__)
+    by_name = {schema.label(at): custom for at, custom in customs.items()}
+    given = {name: custom for name, custom in by_name.items() if custom is not None}
+    request = replace(request, features=list(by_name), custom_values=given)
+    return aligned[:, reader.feature_names_in_[kept]].to_frame(), request
+
+
 def _by_scikit_learn(estimator: Any, X: Any, request: _Request) -> PartialDependence:
     if issparse(X):
         raise ValueError(
             f"scikit-learn's partial dependence, which {type(estimator).__name__} needs, does not "
             "take a sparse X."
         )
+    if isinstance(X, Genotypes):
+        X, request = _unpacked(estimator, X, request)
     table = open_table(X)
     whole = Schema(table.shape[1], feature_names(table.labels))
     customs = request.resolve(whole)
