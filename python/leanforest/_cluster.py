@@ -50,7 +50,6 @@ class Cluster:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._shared: Any = None
         self._pickled = b""
         self._copies: dict[str, Future] = {}
         self._refusals: Counter[str] = Counter()
@@ -63,14 +62,13 @@ class Cluster:
         """Free the workers' copies."""
         for copy in self._copies.values():
             copy.release()
-        self._shared, self._pickled, self._copies = None, b"", {}
+        self._pickled, self._copies = b"", {}
 
     def __call__(
         self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
     ) -> Iterator[Any]:
-        if shared is not self._shared or not self._pickled:
-            self.close()
-            self._shared, self._pickled = shared, cloudpickle.dumps(shared)
+        self.close()
+        self._pickled = cloudpickle.dumps(shared)
         waiting, n_yielded = deque(range(len(items))), 0
         running: dict[str, tuple[int, Future]] = {}
         results: dict[int, Any] = {}
