@@ -24,7 +24,9 @@ class Evaluation:
             raise ValueError("--folds must be 0, or at least 2.")
         if n_folds > most:
             subject = f"The largest class of {data.target!r}" if data.has_classes else "The data"
-            raise ValueError(f"{subject} has {count(most, 'row')}, too few for --folds {n_folds}.")
+            raise ValueError(
+                f"{subject} has {count(int(most), 'row')}, too few for --folds {n_folds}."
+            )
         splitter = StratifiedKFold if data.has_classes else KFold
         self.splitter = splitter(n_folds, shuffle=True, random_state=seed)
         self.scoring = "accuracy" if data.has_classes else "neg_root_mean_squared_error"

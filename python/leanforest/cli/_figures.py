@@ -78,8 +78,10 @@ def dependence(results: Results, seed: int) -> Iterator[Image]:
         X = take_rows(X, np.sort(rows))
     if results.features.empty:
         return
+    if hasattr(model, "transform"):  # only the columns in use are ever copied or unpacked
+        X = model.transform(X)
     if results.is_selection:
-        X, model = model.transform(X), model.estimator_
+        model = model.estimator_
     # Many classes would make a tangle of lines.
     are_many = len(getattr(model, "classes_", ())) > _DEPENDENCE_CLASSES
     target = pd.Series(y).mode()[0] if are_many else None
