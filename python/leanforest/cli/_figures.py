@@ -126,21 +126,21 @@ def genome(results: Results, n_numbered: int) -> Image | None:
     lengths = lengths[sorted(lengths.index, key=_natural)]
     starts = lengths.cumsum() - lengths
     places = starts[features["chromosome"]].to_numpy() + features["position"].to_numpy()
-    heights = features["importance"].to_numpy()
+    heights, ranks = features["importance"].to_numpy(), features["rank"].to_numpy()
 
     def draw(ax: Any) -> None:
         for start, length in zip(starts.iloc[::2], lengths.iloc[::2], strict=True):
             ax.axvspan(start, start + length, color="#EEF1F5", linewidth=0)
         shown = slice(_MOST_STEMS)
         ax.vlines(places[shown], 0, heights[shown], color=_MAIN, linewidth=0.8)
-        ax.plot(places[:n_numbered], heights[:n_numbered], "o", color=_MAIN, markersize=4)
-        for place, height, rank in zip(places, heights, features["rank"], strict=True):
-            if rank <= n_numbered:
-                # A label moves to the left if a stem stands just to its right.
-                gaps = (places[:n_numbered] - place) / lengths.sum()
-                shift, side = (-3, "right") if ((gaps > 0) & (gaps < 0.02)).any() else (3, "left")
-                style = {"textcoords": "offset points", "fontsize": 8, "ha": side}
-                ax.annotate(str(rank), (place, height), (shift, 2), **style)
+        listed = ranks <= n_numbered
+        ax.plot(places[listed], heights[listed], "o", color=_MAIN, markersize=4)
+        label_size = np.array([0.025 * lengths.sum(), 0.07 * heights.max()])
+        labelled = np.empty((0, 2))
+        for *point, rank in zip(places[listed], heights[listed], ranks[listed], strict=True):
+            if not (np.abs(labelled - point) < label_size).all(axis=1).any():
+                ax.annotate(str(rank), point, (3, 2), textcoords="offset points", fontsize=8)
+                labelled = np.vstack([labelled, point])
         names = [name.removeprefix("chr")[:8] for name in lengths.index]
         turned = 90 * (max(map(len, names)) > 2)
         ax.set_xticks(starts + lengths / 2, names, fontsize=8, rotation=turned, parse_math=False)
