@@ -31,7 +31,7 @@ class _Study(NamedTuple):
     rows: Rows
     judge: Judge
     sizes: list[int]
-    count: int
+    most: int
 
 
 def _sizes(fewest: int, most: int) -> list[int]:
@@ -46,7 +46,7 @@ def _score_fold(study: _Study, fold: Fold) -> list[float]:
     forest, judge = study.forest, study.judge
     train, test = (study.rows.take(part) for part in fold)
     data = forest._read(*train)
-    ranking = study.selector._rank(forest, data, study.count)[0]
+    ranking = study.selector._rank(forest, data, study.most)[0]
 
     def score(size: int) -> float:
         if not size:

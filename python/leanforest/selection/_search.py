@@ -20,7 +20,7 @@ from leanforest.selection._starts import (
 )
 from leanforest.selection._trials import Trial, Trials
 
-_POOL_PER_FEATURE, _SMALLEST_POOL = 15, 60
+_POOL_PER_FEATURE, _SMALLEST_POOL = 10, 60
 # Trees for a survey, for a first comparison of sets, and for the one that decides.
 _FEW_TREES, _SOME_TREES, _MANY_TREES = 32, 48, 160
 _DECIDING_STREAM = 1 << 19
@@ -28,7 +28,7 @@ _DECIDING_STREAM = 1 << 19
 _EXCHANGE_ROUNDS, _PATIENCE = 12, 3
 # In standard errors.
 _EXCHANGE_MARGIN = 1.5
-_CAUTION = 0.9
+_CAUTION = 0.6
 
 _error = attrgetter("error")
 
@@ -66,10 +66,7 @@ def search(
         # the more of a flexible start's lead over the linear one is luck.
         luck = _CAUTION * math.sqrt(2 * math.log(max(1, n_open / allowance.count)))
         best, linear = (_best(trials, sets) for sets in (starts, steady))
-        if best.beats(linear, luck):
-            best = _exchanged(best, table, allowance)
-        else:
-            best = linear
+        best = _exchanged(best, table, allowance) if best.beats(linear, luck) else linear
         progress.report(3)
         return pool[_finished(trials, best.features, allowance)].tolist()
 
@@ -163,7 +160,8 @@ def _exchanged(best: Trial, table: _core.Table, allowance: Allowance) -> Trial:
 
 def _ordered(trials: Trials, features: list[int], always: list[int]) -> list[int]:
     """Drop the least missed feature again and again, so that each head is a good set too."""
-    left, dropped = [feature for feature in features if feature not in always], []
+    left = [feature for feature in features if feature not in always]
+    dropped: list[int] = []
     while len(left) > 1:
         weakest = _weakest_first(trials, always + left, always, len(left))
         leaving = weakest[: batch_size(len(left) - 10)]
