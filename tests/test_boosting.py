@@ -274,3 +274,15 @@ def test_every_instruction_set_gives_the_same_bits():
         for level in ("avx512", "avx2", "portable")
     }
     assert len(digests) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"cv": [(np.arange(40), np.arange(30, 60))]}, "other rows to test on"),
+        ({"cv": [(np.arange(30), np.arange(30, 60))], "groups": np.arange(60) % 5}, "one group"),
+    ],
+)
+def test_a_risk_curve_refuses_folds_that_leak(options, cause, rng):
+    with pytest.raises(ValueError, match=cause):
+        risk_curve(TreeBoostingRegressor(3), rng.random((60, 2)), rng.random(60), **options)

@@ -110,7 +110,9 @@ def test_the_selected_columns_are_enough(data):
     with pytest.raises(ValueError, match=selected[0]):
         model.predict(X[selected[1:]])
     array = X.to_numpy()
-    assert_array_equal(model.fit(array, y).predict(model.transform(array)), model.predict(array))
+    assert_array_equal(model.fit(array, y).transform(array), array[:, model.support_])
+    with pytest.raises(ValueError, match="Only a frame with named columns"):
+        model.predict(array[:, model.selected_features_])
 
 
 def test_max_selected_and_always_selected(data):

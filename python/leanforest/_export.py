@@ -101,7 +101,7 @@ def to_treelite(ensemble: _core.Ensemble, schema: Schema, has_classes: bool, lin
     try:
         from treelite import model_builder
     except ImportError as error:
-        raise ImportError("to_treelite needs: pip install 'leanforest[treelite]'") from error
+        raise ImportError("to_treelite needs: pip install treelite") from error
 
     n_trees, n_outputs = ensemble.n_trees, ensemble.n_outputs
     n_targets, n_classes = (1, n_outputs) if has_classes else (n_outputs, 1)

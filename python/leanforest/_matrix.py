@@ -107,16 +107,6 @@ def sparse_matrix(X: Any, by_column: bool) -> Sparse:
     )
 
 
-def spread_columns(matrix: Sparse, positions: np.ndarray, n_columns: int) -> Sparse:
-    """Move the columns to the increasing `positions` of a wider, otherwise empty matrix."""
-    if not matrix.by_column:
-        indices = positions.astype(np.int32)[matrix.indices]
-        return matrix._replace(n_columns=n_columns, indices=indices)
-    lengths = np.zeros(n_columns + 1, np.int64)
-    lengths[positions + 1] = np.diff(matrix.indptr)
-    return matrix._replace(n_columns=n_columns, indptr=lengths.cumsum())
-
-
 def column_values(matrix: Matrix, position: int) -> np.ndarray:
     """Return a float64 copy of one column. A categorical column gives its codes, -1 included."""
     if not 0 <= position < matrix.n_columns:

@@ -45,7 +45,7 @@ class Bed:
             from bed_reader import open_bed
         except ImportError as error:
             raise ImportError(
-                "Reading PLINK files needs bed-reader: pip install 'leanforest[plink]'."
+                "Reading PLINK files needs bed-reader: pip install bed-reader."
             ) from error
         n_rows = self.n_samples if samples is None else len(samples)
         packed = np.empty((len(variants), -(-n_rows // 4)), np.uint8)

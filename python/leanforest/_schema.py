@@ -31,7 +31,6 @@ from leanforest._matrix import (
     core_array,
     dense_matrix,
     sparse_matrix,
-    spread_columns,
 )
 from leanforest._names import list_names
 from leanforest._variants import is_record
@@ -209,11 +208,15 @@ class Schema:
             positions = np.full(width, -1, np.int64)
             positions[needed] = needed
             return positions
-        if needed is not None and width == len(needed):
-            return needed.copy()
-        raise ValueError(
+        message = (
             f"X has {width} features, but {owner} is expecting {self.n_features} features as input."
         )
+        if needed is not None and width == len(needed):
+            # Unnamed columns could come in the order of selection or in that of training.
+            message += (
+                " Only a frame with named columns may leave out those that were not selected."
+            )
+        raise ValueError(message)
 
     def _match_names(
         self, names: tuple[str, ...], needed: np.ndarray | None, owner: str
@@ -237,10 +240,7 @@ class Schema:
                 f"A sparse X holds only numbers, but column {self.label(special[0])!r} was a "
                 f"{self.kind(special[0])} column when {owner} was fitted."
             )
-        matrix = sparse_matrix(X, by_column=for_fit)
-        if matrix.n_columns == self.n_features:
-            return matrix
-        return spread_columns(matrix, positions, self.n_features)
+        return sparse_matrix(X, by_column=for_fit)
 
     def _convert_column(self, column: Column, position: int) -> np.ndarray:
         kind = self.kind(position)

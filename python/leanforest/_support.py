@@ -1,5 +1,6 @@
 """What every estimator that selects features offers."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +10,9 @@ import pandas as pd
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
-from leanforest._matrix import Matrix
 from leanforest._model import Model
-from leanforest._runner import Runner
 from leanforest._schema import Schema
-from leanforest._subsets import table_columns, table_width
+from leanforest._subsets import table_columns
 from leanforest.genotypes import Genotypes
 
 
@@ -78,14 +77,15 @@ class SupportMixin(TransformerMixin, Model):
         """Return the selected columns in their training order; a frame stays a frame."""
         self._convert(X)  # refuses what `predict` would
         needed = self.get_support(indices=True)
+        if not len(needed):
+            warnings.warn(f"{type(self).__name__} selected no features.", stacklevel=3)
         if isinstance(X, Genotypes) and self._schema.names is not None:
             aligned = self._schema.align(X, needed, type(self).__name__)
             return aligned[:, self.get_feature_names_out()]
         if (labels := self._matched_labels(X)) is not None:
             position = {label: at for at, label in enumerate(labels)}
             return table_columns(X, [position[name] for name in self.get_feature_names_out()])
-        width = table_width(X)
-        return table_columns(X, needed if width == self.n_features_in_ else range(width))
+        return table_columns(X, needed)
 
     def _matched_labels(self, X: Any) -> list[str] | None:
         """Return the names of X's columns, if they are matched by name and not by position."""
@@ -102,21 +102,6 @@ class Selector(SupportMixin):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-    def _convert(self, X: Any) -> tuple[Matrix, Runner]:
-        converted = super()._convert(X)
-        # Unnamed columns could come in the order of selection or in that of training.
-        is_named = self._schema.names is not None and isinstance(X, Genotypes)
-        if (
-            not (is_named or self._matched_labels(X) is not None)
-            and (width := table_width(X)) != self.n_features_in_
-        ):
-            raise ValueError(
-                f"X has {width} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. Only a frame with named columns may "
-                "leave out those that were not selected."
-            )
-        return converted
 
     def _ranked_frame(self, name: str, scores: np.ndarray) -> pd.DataFrame:
         """Return a row for every feature, from the highest score down."""

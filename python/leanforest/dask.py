@@ -13,7 +13,7 @@ import pandas as pd
 try:
     from distributed import Client, get_client
 except ImportError as error:
-    raise ImportError("leanforest.dask needs Dask: pip install 'leanforest[dask]'.") from error
+    raise ImportError("leanforest.dask needs Dask: pip install 'dask[distributed]'.") from error
 
 import leanforest
 from leanforest._block_screen import Screened, screen_blocks

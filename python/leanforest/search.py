@@ -1,5 +1,6 @@
 """Tuning a forest by its out-of-bag score."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -91,6 +92,12 @@ class OOBSearch(MetaEstimatorMixin, Model):
         names = sorted({name for parameters in grid for name in parameters})
         for parameters in grid:  # a bad candidate is refused before any work
             self._candidate(parameters)
+        if hasattr(self.estimator, "get_support"):
+            warnings.warn(
+                "A regularized forest's selection has seen its out-of-bag rows, so these scores are "
+                "optimistic. selection_path tunes a penalty on held-out rows.",
+                stacklevel=2,
+            )
         shared, rows, best, best_index = None, [], None, 0
         for index, parameters in enumerate(grid):
             forest = self._candidate(parameters)

@@ -14,6 +14,7 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import check_array
 
 from leanforest._growth import draw_seed
+from leanforest._resampling import check_fold
 from leanforest._runner import Runner, thread_count
 from leanforest._tasks import n_workers, run_tasks
 from leanforest.boosting._base import Booster, Fold, Training
@@ -198,9 +199,9 @@ def _splits(cv: Any, data: Training, groups: Any, stratified: bool) -> Iterator[
     if isinstance(cv, np.ndarray | pd.DataFrame) and cv.ndim == 2 and len(cv) == n_rows:
         raise ValueError("A rows x folds matrix goes in weights, not in cv.")
     for split in check_cv(cv, y, classifier=stratified).split(data.X, y, groups):
-        yield Fold(
-            *(_narrow(np.bincount(np.arange(n_rows)[rows], minlength=n_rows)) for rows in split)
-        )
+        train, test = (np.arange(n_rows)[rows] for rows in split)
+        check_fold(train, test, groups)
+        yield Fold(*(_narrow(np.bincount(rows, minlength=n_rows)) for rows in (train, test)))
 
 
 def _bootstraps(data: Training, groups: Any, rng: np.random.Generator) -> Iterator[Fold]:

@@ -17,6 +17,7 @@ from sklearn.model_selection import (
 )
 
 from leanforest._bagging import Training
+from leanforest._resampling import check_fold
 from leanforest._subsets import table_rows
 from leanforest._targets import row_weights
 
@@ -58,16 +59,7 @@ def make_folds(cv: Any, rows: Rows, groups: Any, forest: Any) -> list[Fold]:
     if len(folds) < 2:
         raise ValueError(f"cv must give at least 2 folds, but gives {len(folds)}.")
     for train, test in folds:
-        if not (len(train) and len(test)) or np.isin(test, train).any():
-            raise ValueError("Each fold of cv needs training rows, and other rows to test on.")
-        if (
-            groups is not None
-            and np.isin(*(np.asarray(groups)[part] for part in (test, train))).any()
-        ):
-            raise ValueError(
-                "cv puts rows of one group on both sides of a split. With groups, use a number "
-                "of folds or a grouped splitter such as GroupKFold."
-            )
+        check_fold(train, test, groups)
     return folds
 
 
