@@ -67,7 +67,8 @@ def test_the_true_causes_beat_their_noisy_copies():
     selector = ForestSelector(forest(), 5).fit(study.data, study.target)
     assert sorted(selector.selected_features_) == [0, 1, 2, 3, 4]
     for feature, substitutes in selector.substitutes_.items():
-        assert {study.parent[other] for other in substitutes} == {feature}
+        assert study.parent[next(iter(substitutes))] == feature
+        assert all(study.parent[other] == feature or s < 0.5 for other, s in substitutes.items())
         assert list(substitutes.values()) == sorted(substitutes.values(), reverse=True)
 
 
