@@ -108,9 +108,8 @@ def test_sparse_formats(container, layout):
     for matrix in (fitted, predicted):
         assert_array_equal(values(matrix), dense)
         assert [part.dtype for part in matrix[3:]] == [np.int64, np.int32, np.float64]
-    for for_fit in (False, True):
-        narrow = schema.convert(X.tocsr()[:, [0, 2]], [0, 2], owner="Model", for_fit=for_fit)
-        assert_array_equal(values(narrow), dense * [1, 0, 1])
+    with pytest.raises(ValueError, match="Only a frame with named columns"):
+        schema.convert(X.tocsr()[:, [0, 2]], [0, 2], owner="Model")
 
 
 def test_sparse_duplicates_are_summed_in_a_copy():
@@ -239,7 +238,7 @@ def test_columns_at_prediction():
     assert_array_equal(convert(schema, X[["c", "b"]], needed), [[0, 3], [1, 4]])
     assert_array_equal(convert(schema, X.assign(a="junk"), needed), [[0, 3], [1, 4]])
     with pytest.warns(UserWarning, match="does not have valid feature names"):
-        assert_array_equal(convert(schema, X[["b", "c"]].to_numpy(), needed), [[0, 3], [1, 4]])
+        assert_array_equal(convert(schema, X.to_numpy(), needed), [[0, 3], [1, 4]])
     with pytest.warns(UserWarning, match="fitted without feature names"):
         convert(learn(X.to_numpy())[0], X)
     gaps = X.assign(a=pd.array([None, None], "string"), b=NAN, c=pd.NaT)

@@ -208,15 +208,13 @@ class Schema:
             positions = np.full(width, -1, np.int64)
             positions[needed] = needed
             return positions
-        message = (
-            f"X has {width} features, but {owner} is expecting {self.n_features} features as input."
+        # Fewer unnamed columns could come in the order of selection or in that of training.
+        is_selection = needed is not None and width == len(needed)
+        hint = " Only a frame with named columns may leave out those not selected." * is_selection
+        raise ValueError(
+            f"X has {width} features, but {owner} is expecting {self.n_features} features as "
+            f"input.{hint}"
         )
-        if needed is not None and width == len(needed):
-            # Unnamed columns could come in the order of selection or in that of training.
-            message += (
-                " Only a frame with named columns may leave out those that were not selected."
-            )
-        raise ValueError(message)
 
     def _match_names(
         self, names: tuple[str, ...], needed: np.ndarray | None, owner: str

@@ -94,8 +94,8 @@ class OOBSearch(MetaEstimatorMixin, Model):
             self._candidate(parameters)
         if hasattr(self.estimator, "get_support"):
             warnings.warn(
-                "A regularized forest's selection has seen its out-of-bag rows, so these scores are "
-                "optimistic. selection_path tunes a penalty on held-out rows.",
+                "A regularized forest's selection has seen its out-of-bag rows, so these scores "
+                "are optimistic. selection_path tunes a penalty on held-out rows.",
                 stacklevel=2,
             )
         shared, rows, best, best_index = None, [], None, 0
