@@ -16,7 +16,7 @@ from typing import Any
 
 # A job is repeated, with the next seed, until it has run this often or for this long.
 MAX_REPEATS = 5
-REPEAT_SECONDS = 1.0
+REPEAT_SECONDS = 3.0
 
 
 @dataclass

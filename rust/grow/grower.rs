@@ -1,6 +1,7 @@
 //! The growth loop.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fearless_simd_macros::simd;
 
@@ -20,6 +21,8 @@ use crate::tree::Tree;
 
 /// Sharing a batch of nodes among threads pays from about this many rows times candidates.
 const MIN_SHARED_WORK: usize = 20_000;
+/// Bounds the cost of sizing up a batch, which is paid again after every entering feature.
+const MAX_BATCH: usize = 512;
 
 /// One thread's scratch space for growing trees.
 #[derive(Default)]
@@ -135,7 +138,6 @@ impl Workspace {
     ) -> Result<()> {
         let max_leaves = context.plan.limits.max_leaves.unwrap_or(usize::MAX);
         let looks_ahead = self.frontier.order == Order::BestFirst || self.searchers.len() > 1;
-        let mut calm = 0;
         // Depth first, a left child is next without a round trip through the frontier.
         let mut next = None;
         loop {
@@ -145,7 +147,7 @@ impl Workspace {
             let mut searched = None;
             if looks_ahead {
                 if !is_full {
-                    self.search_ahead(simd, context, known, calm)?;
+                    self.search_ahead(simd, context, known)?;
                 }
                 searched = self.frontier.next_searched();
             }
@@ -192,25 +194,21 @@ impl Workspace {
                 self.frontier.waiting.push_back(left);
             }
             self.frontier.waiting.push_back(right);
-            calm += 1;
             if let Some(used) = used.as_deref_mut().filter(|used| used.is_open(split.feature)) {
                 used.to_mut().insert(context.plan.table, split.feature);
                 self.frontier.forget_searches();
-                calm = 0;
             }
         }
     }
 
-    /// Searches waiting nodes before their turn: all of them to find the best, or else a batch for
-    /// the threads to share. An entering feature wastes the batch, so its size follows `calm`, the
-    /// number of splits since one last did.
+    /// Searches waiting nodes before their turn: all of them to find the best, or else as many as
+    /// the threads get through before one brings in a feature, which makes later searches stale.
     #[simd]
     fn search_ahead<S: Simd>(
         &mut self,
         simd: S,
         context: &Context,
         used: Option<&Used>,
-        calm: usize,
     ) -> Result<()> {
         let Self { searchers, frontier, rows, binned, .. } = self;
         if context.plan.bins.is_some() {
@@ -220,35 +218,37 @@ impl Workspace {
             }
             return Ok(());
         }
-        let mut count = frontier.waiting.len();
-        if frontier.order != Order::BestFirst {
-            count = if frontier.has_searched_in_turn() {
-                0
-            } else {
-                count.min(4 * searchers.len() + calm)
-            };
+        let in_turn = frontier.order != Order::BestFirst;
+        if in_turn && frontier.has_searched_in_turn() {
+            return Ok(());
         }
+        let batch = frontier.waiting.iter().take(if in_turn { MAX_BATCH } else { usize::MAX });
         let candidates = context.plan.limits.max_features.min(context.plan.table.n_columns());
-        let n_rows: usize = frontier.waiting.range(..count).map(|node| node.len as usize).sum();
-        let shared = searchers.len() > 1 && count > 1 && n_rows * candidates >= MIN_SHARED_WORK;
-        if count == 0 || !shared && frontier.order != Order::BestFirst {
+        let n_rows: usize = batch.clone().map(|node| node.len as usize).sum();
+        let shared =
+            searchers.len() > 1 && batch.len() > 1 && n_rows * candidates >= MIN_SHARED_WORK;
+        if batch.len() == 0 || !shared && in_turn {
             return Ok(());
         }
         let searchers = if shared { &mut searchers[..] } else { &mut searchers[..1] };
-        let batch = context.plan.job.map_with(
-            searchers,
-            frontier.waiting.drain(..count),
-            |searcher, node| {
-                Ok(simd.vectorize(
-                    #[inline(always)]
-                    || {
-                        context.load(simd, searcher, rows, &node);
-                        Searched { node, split: context.search(simd, searcher, &node, used) }
-                    },
-                ))
-            },
-        )?;
-        batch.into_iter().for_each(|searched| frontier.push_searched(searched));
+        let entering = AtomicBool::new(false);
+        // The flag is never cleared, so the nodes taken are the first ones.
+        let batch = batch.map_while(|&node| (!entering.load(Relaxed)).then_some(node));
+        let searched = context.plan.job.map_with(searchers, batch, |searcher, node| {
+            let split = simd.vectorize(
+                #[inline(always)]
+                || {
+                    context.load(simd, searcher, rows, &node);
+                    context.search(simd, searcher, &node, used)
+                },
+            );
+            if in_turn && split.zip(used).is_some_and(|(split, used)| used.is_open(split.feature)) {
+                entering.store(true, Relaxed);
+            }
+            Ok(Searched { node, split })
+        })?;
+        frontier.waiting.drain(..searched.len());
+        searched.into_iter().for_each(|searched| frontier.push_searched(searched));
         Ok(())
     }
 

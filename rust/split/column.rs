@@ -8,6 +8,9 @@ use super::{Keys, Source};
 use crate::criterion::{NOT_ALLOWED, Sample, Words};
 use crate::simd::*;
 
+/// A key that this many of a node's first sixteen rows share is taken to be that of most rows.
+const CROWD: u32 = 12;
+
 #[derive(Clone, Copy)]
 pub struct Cut {
     pub peak: Peak,
@@ -112,13 +115,17 @@ impl Scanner {
         exhaustive: bool,
     ) -> Peak {
         if !exhaustive {
-            // Mostly zeros, say. Adding them one by one to the same bin would be slow.
-            let crowded = keys.len > 3 * LANES
-                && load(simd, &keys.keys, 0).simd_eq(keys.low).to_bitmask().count_ones() >= 12;
-            let (keys, words) = if crowded {
-                self.window.fill(simd, keys, words, keys.low + 1, keys.high + 1)
-            } else {
-                (keys, words)
+            // Mostly zeros or missing, say. Adding them one by one to the same bin would be slow.
+            let first = load(simd, &keys.keys, 0);
+            let crowds = |key: i32| first.simd_eq(key).to_bitmask().count_ones() >= CROWD;
+            let (keys, words) = match keys.len > 3 * LANES {
+                true if crowds(keys.low) => {
+                    self.window.fill(simd, keys, words, keys.low + 1, keys.high + 1)
+                }
+                true if crowds(keys.high) => {
+                    self.window.fill(simd, keys, words, keys.low, keys.high)
+                }
+                _ => (keys, words),
             };
             let peak = self.kernels.screen(simd, keys, words, scan, exact);
             // A narrow range of allowed cuts can slip through a screen.
