@@ -23,10 +23,6 @@ def _indexable(X: Any) -> Any:
     return X.tocsr() if issparse(X) else np.asanyarray(X)
 
 
-def table_width(X: Any) -> int:
-    return int((X if hasattr(X, "shape") else np.asarray(X, object)).shape[1])
-
-
 def table_rows(X: Any, rows: np.ndarray) -> Any:
     """Return these rows of an array, sparse matrix or frame."""
     if isinstance(X, pd.DataFrame):

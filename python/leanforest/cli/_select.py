@@ -27,7 +27,7 @@ def run(options: Namespace) -> None:
     forest = (
         leanforest.RegularizedForestClassifier()
         if data.has_classes
-        else leanforest.RegularizedForestRegressor(max_features=1 / 3, node_size=5)
+        else leanforest.RegularizedForestRegressor(node_size=5)
     )
     shared = {"screen": options.screen, "n_jobs": options.jobs, "random_state": options.seed}
 

@@ -44,7 +44,7 @@ def resolved_forest(estimator: Any, y: Any, n_jobs: Any = None, random_state: An
     elif holds_classes(y):
         forest = RegularizedForestClassifier()
     else:
-        forest = RegularizedForestRegressor(max_features=1 / 3, node_size=5)
+        forest = RegularizedForestRegressor(node_size=5)
     if not isinstance(forest, RegularizedForest):
         raise TypeError(
             "estimator must be a RegularizedForestRegressor or RegularizedForestClassifier; "
