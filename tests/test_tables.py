@@ -1,16 +1,18 @@
 import csv
 import gzip
 import io
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from leanforest import RandomForestRegressor, RegularizedForestRegressor, find_column, read_table
-from leanforest.tables import _cells, _numbers
+from leanforest.tables import _cells, _files
 
 CLEAN = """id,dose,count,town,day,treated,y
 s1,0.5,1200,Zürich,2024-01-31,true,-1.25
@@ -93,6 +95,38 @@ def test_similar_sheets_need_a_choice_and_numeric_cells_are_never_thousands(tmp_
     assert read_table(path, sheet="b").to_numpy().tolist() == [[1.234, 0.5]]
 
 
+def test_parquet_numbers_are_exact_whatever_the_decimal_mark(tmp_path):
+    numbers = {
+        "x": [1.234, 2.125],
+        "single": np.float32([0.1, 0.7]),
+        "whole": pd.array([None, 3], "Int64"),
+        "money": [Decimal("1.234"), None],
+    }
+    table, path = pd.DataFrame(numbers), tmp_path / "t.parquet"
+    table.assign(typed=["0,5", "1,5"], nested=[[1], [2]]).to_parquet(path)
+    expected = table.astype(float).assign(typed=[0.5, 1.5])
+    assert_frame_equal(read_table(path, drop=["nested"]), expected, check_exact=True)
+    with pytest.raises(ValueError, match="'nested' holds list"):
+        read_table(path)
+    table.assign(x=[1, np.inf]).to_parquet(path)
+    with pytest.raises(ValueError, match="'inf' in row 2, column 'x'"):
+        read_table(path)
+
+
+def test_older_and_open_workbooks_read_like_xlsx(tmp_path):
+    table = EXPECTED.reset_index().astype(object)
+    table = table.where(table.notna(), None)
+    table.to_excel(tmp_path / "table.ods", index=False)
+    book, day = xlwt.Workbook(), xlwt.easyxf(num_format_str="YYYY-MM-DD")
+    sheet = book.add_sheet("data")
+    for row, values in enumerate([list(table), *table.to_numpy().tolist()]):
+        for column, value in enumerate(values):
+            sheet.write(row, column, value, *[day] * isinstance(value, pd.Timestamp))
+    book.save(tmp_path / "table.xls")
+    for name in ("table.ods", "table.xls"):
+        assert_frame_equal(read_table(tmp_path / name), EXPECTED)
+
+
 def test_parquet_keeps_its_categories(tmp_path):
     pd.DataFrame({"site": pd.Categorical(["1", "2", "1"])}).to_parquet(tmp_path / "t.parquet")
     assert read_table(tmp_path / "t.parquet")["site"].tolist() == ["1", "2", "1"]
@@ -135,7 +169,7 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(read, content, me
         read(content)
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.gz"])
+@pytest.mark.parametrize("name", ["t.xlsx", "t.xls", "t.ods", "t.parquet", "t.csv.gz"])
 def test_a_file_of_another_format_than_its_name_is_refused(read, name):
     with pytest.raises(ValueError, match="it is not a"):
         read(CLEAN, name)
@@ -206,9 +240,38 @@ def test_a_model_that_selects_needs_only_its_selection(read):
 
 
 def test_batches_change_nothing(read, monkeypatch):
-    for module in (_cells, _numbers):
-        monkeypatch.setattr(module, "BATCH_CELLS", 7)
-    assert_frame_equal(read(SAVED["thousands points"]), EXPECTED)
+    monkeypatch.setattr(_cells, "BATCH_CELLS", 7)
+    monkeypatch.setattr(_files, "_BATCH_ROWS", 3)
+    for form in ("clean", "thousands points", "thousands commas"):
+        assert_frame_equal(read(SAVED[form]), EXPECTED)
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(["a", "é", " ", ",", ",", "\n", "\r\n", '"', '"b"']), max_size=12))
+def test_splitting_lines_agrees_with_the_csv_module(pieces):
+    def outcome(split):
+        try:
+            rows = split(io.TextIOWrapper(io.BytesIO("".join(pieces).encode()), "utf-8"), ",")
+        except ValueError as error:
+            return str(error)
+        trimmed = ([cell.strip() for cell in row] for row in rows.cells.to_pylist())
+        return [pair for pair in zip(rows.numbers, trimmed, strict=True) if any(pair[1])]
+
+    assert outcome(_files._text_rows) == outcome(_files._parsed_rows)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"), [("", np.nan), ("?", np.nan), (" 2 ", 2), ("1 000", 1000), ("+.5e1", 5)]
+)
+def test_a_late_cell_among_fractions_follows_the_same_rules(read, cell, value):
+    frame = read("y,x\n" + "1,0.25\n" * 40 + f"2,{cell}\n", delimiter=",")
+    np.testing.assert_array_equal(frame["x"], [0.25] * 40 + [value])
+
+
+@pytest.mark.parametrize("cell", ["inf", "-nan", "0x10", "1_0", "1e"])
+def test_a_late_fault_among_fractions_is_refused(read, cell):
+    with pytest.raises(ValueError, match=f"'{cell}' in row 42, column 'x'"):
+        read("y,x\n" + "1,0.25\n" * 40 + f"2,{cell}\n", delimiter=",")
 
 
 def test_a_table_of_50_000_columns(read, rng):

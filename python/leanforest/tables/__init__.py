@@ -1,5 +1,6 @@
 """Tables as people save them. docs/tables.md gives the rules."""
 
-from leanforest.tables._reader import find_column, read_table
+from leanforest.tables._lookup import find_column
+from leanforest.tables._reader import read_table
 
 __all__ = ["find_column", "read_table"]

@@ -11,10 +11,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leanforest._names import list_names
-from leanforest.tables._cells import Cells, Row, lay_out
+from leanforest.tables._cells import Cells, TypedCells, matches
+from leanforest.tables._layout import ROW_TYPE, Rows, lay_out
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +25,8 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _DELIMITERS = ",;\t| "
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 100, 1_000_000
+# Rows become Arrow's in batches of this many, so that few Python strings exist at once.
+_BATCH_ROWS = 256
 # A sheet with this many times the cells of any other is the data, and the rest are notes.
 _DOMINANT_SHEET = 4
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -53,7 +58,7 @@ def _read_text(path: Path, delimiter: str | None, encoding: str | None) -> Cells
     era, size = chardet.EncodingEra.MODERN_WEB, max(len(content), 1)
     encoding = encoding or chardet.detect(content, encoding_era=era, max_bytes=size)["encoding"]
     if encoding is None:
-        raise ValueError("it is not text; the formats are CSV, TSV, Parquet and xlsx")
+        raise ValueError("it is not text; the formats are CSV, TSV, Parquet and workbooks")
     try:
         lines = io.TextIOWrapper(io.BytesIO(content), encoding)
         if delimiter is None:
@@ -69,18 +74,40 @@ def _read_text(path: Path, delimiter: str | None, encoding: str | None) -> Cells
         raise ValueError(f"it is not readable as {encoding} text ({error})") from None
 
 
-def _text_rows(lines: io.TextIOWrapper, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = 1
-    try:
+def _text_rows(file: io.TextIOWrapper, delimiter: str) -> Rows:
+    """Where quotes hide no delimiter, quote or line break, splitting is parsing, and far faster."""
+    lines = pc.split_pattern(pa.array([file.read()], pa.large_string()), "\n").values
+    mark = rf"\x{{{ord(delimiter):x}}}"
+    field = rf'(?:[^"{mark}]*| *"[^"{mark}]*")'
+    if delimiter == " " or not matches(lines, f"{field}(?:{mark}{field})*").all():
+        file.seek(0)
+        return _parsed_rows(file, delimiter)
+    lines = pc.replace_substring(lines, '"', "")
+    return Rows(pc.split_pattern(lines, delimiter), np.arange(1, len(lines) + 1))
+
+
+def _parsed_rows(file: io.TextIOWrapper, delimiter: str) -> Rows:
+    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+    numbers = [1]
+
+    def numbered() -> Iterator[list[str]]:
         for cells in reader:
-            yield Row(number, cells)
-            number = reader.line_num + 1
+            numbers.append(reader.line_num + 1)
+            yield cells
+
+    try:
+        return Rows(_to_arrow(numbered()), np.array(numbers[:-1]))
     except csv.Error as error:
-        raise ValueError(f"the quotes in row {number} do not pair up ({error})") from None
+        raise ValueError(f"the quotes in row {numbers[-1]} do not pair up ({error})") from None
 
 
-def _sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
+def _to_arrow(rows: Iterator[list[str]]) -> pa.Array:
+    batches = iter(lambda: list(islice(rows, _BATCH_ROWS)), [])
+    chunks = [pa.array(batch, ROW_TYPE) for batch in batches]
+    return pa.chunked_array(chunks, ROW_TYPE).combine_chunks()
+
+
+def _sheet_rows(path: Path, name: str | None) -> Rows:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -97,8 +124,8 @@ def _sheet_rows(path: Path, name: str | None) -> Iterator[Row]:
         if sheet.height * sheet.width < _DOMINANT_SHEET * others[0].height * others[0].width:
             raise ValueError(f"it has the sheets {list_names(names)}; give the sheet option")
         log.info("Reading the largest sheet, %r.", sheet.name)
-    for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1):
-        yield Row(number, list(map(_cell_text, values)))
+    cells = _to_arrow(list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False))
+    return Rows(cells, np.arange(1, len(cells) + 1))
 
 
 def _cell_text(value: Any) -> str:
@@ -110,7 +137,6 @@ def _cell_text(value: Any) -> str:
 
 
 def _read_parquet(path: Path) -> Cells:
-    """Values go through their exact text, so that one set of rules serves every format."""
     import pyarrow.parquet as pq
 
     try:
@@ -118,12 +144,4 @@ def _read_parquet(path: Path) -> Cells:
             table = pq.ParquetFile(file).read()
     except pa.ArrowException as error:
         raise ValueError(f"it is not a readable Parquet file ({error})") from None
-    columns, categorical = [], []
-    for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        try:
-            columns += column.cast(pa.large_string()).chunks
-        except pa.ArrowException:
-            raise ValueError(f"column {name!r} holds {column.type}, which no model reads") from None
-        if pa.types.is_dictionary(column.type):
-            categorical.append(position)
-    return Cells.from_columns(table.column_names, columns, table.num_rows, categorical)
+    return TypedCells(table)

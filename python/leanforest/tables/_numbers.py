@@ -1,13 +1,14 @@
 """Which columns are numbers, and their values. Whole batches of columns are read at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leanforest.tables._cells import BATCH_CELLS, Cells
+from leanforest.tables._cells import Cells, TextCells, matches
 
 MISSING = ("", "na", "n/a", "nan", "null", "<na>", "#n/a", "#na")
 # Among text these may well be levels, such as a strand or a treatment.
@@ -17,6 +18,10 @@ MISSING_NUMBER = (
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
 PADDED = r"0\d+"
+# No decimal comma can explain these, as it can 1.234.
+_PLAINLY_POINTED = r"[-+]?(?:0?\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?"
+_PROBED_ROWS = 4
+_USUAL_GAPS = ("", "NA", "NaN", "nan")
 _SPACES = "'\u2019 \u00a0\u202f"
 
 
@@ -29,18 +34,9 @@ class Numbers(NamedTuple):
     is_padded: np.ndarray
 
 
-def matches(words: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(words, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
-
-
 def is_among(words: pa.Array, spellings: Sequence[str]) -> np.ndarray:
     known = pa.array(spellings, words.type)
     return pc.is_in(pc.ascii_lower(words), known).to_numpy(zero_copy_only=False)
-
-
-def batches(cells: Cells, n_columns: int) -> Iterator[slice]:
-    step = max(1, BATCH_CELLS // len(cells.starts))
-    return (slice(start, start + step) for start in range(0, n_columns, step))
 
 
 def parse(words: pa.Array, decimal: str) -> np.ndarray:
@@ -66,27 +62,50 @@ def _floats(words: pa.Array, decimal: str) -> np.ndarray:
     return pointed.cast(pa.float64()).to_numpy()
 
 
+def _cast_fractions(cells: Cells, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Fill in the columns that hold only numbers with a decimal point, and return which they are.
+
+    Fractions seldom repeat, so looking at each distinct word would cost several times as much.
+    """
+    is_cast = np.zeros(len(columns), bool)
+    fractions = matches(cells.text(columns, _PROBED_ROWS), _PLAINLY_POINTED)
+    for batch in cells.batches(np.flatnonzero(fractions.reshape(len(columns), -1).any(axis=1))):
+        text = cells.text(columns[batch])
+        gaps = pc.is_in(text, pa.array(_USUAL_GAPS, text.type))
+        with suppress(pa.ArrowInvalid):
+            floats = (pc.if_else(gaps, None, text) if gaps.true_count else text).cast(pa.float64())
+            if pc.is_finite(floats).false_count == 0:
+                values[batch] = floats.to_numpy(zero_copy_only=False).reshape(len(batch), -1)
+                is_cast[batch] = True
+    return is_cast
+
+
 def read_numbers(cells: Cells, columns: np.ndarray, decimal: str | None) -> Numbers:
     """A column that can be read with only one decimal mark is read so, and settles the others."""
-    values = np.empty((len(columns), len(cells.starts)))
-    by_point, by_comma, is_padded = np.zeros((3, len(columns)), bool)
+    values = np.empty((len(columns), cells.n_rows))
+    is_stored, by_point, by_comma, is_padded = np.zeros((4, len(columns)), bool)
+    for at in np.flatnonzero(np.isin(columns, cells.numeric)).tolist():
+        values[at] = cells.floats(columns[at])
+        is_stored[at] = not np.isinf(values[at]).any()
+    if len(columns) and isinstance(cells, TextCells):
+        by_point = _cast_fractions(cells, columns, values)
     comma_readings = {}
-    for batch in batches(cells, len(columns)):
+    for batch in cells.batches(np.flatnonzero(~(is_stored | by_point))):
         words, codes = cells.words(columns[batch])
         missing = is_among(words, MISSING_NUMBER)
         point, comma = parse(words, "."), parse(words, ",")
-        by_point[batch] = (missing | ~np.isnan(point))[codes].all(axis=0)
-        by_comma[batch] = (missing | ~np.isnan(comma))[codes].all(axis=0)
-        values[batch] = point[codes.T]
+        by_point[batch] = (missing | ~np.isnan(point))[codes].all(axis=1)
+        by_comma[batch] = (missing | ~np.isnan(comma))[codes].all(axis=1)
+        values[batch] = point[codes]
         if not by_comma[batch].any():
             continue
-        differs = (~missing & (point != comma))[codes].any(axis=0)
-        for at in np.flatnonzero(by_comma[batch] & differs).tolist():
-            if by_point[batch.start + at]:
-                comma_readings[batch.start + at] = comma[codes[:, at]]
+        differs = (~missing & (point != comma))[codes].any(axis=1)
+        for place in np.flatnonzero(by_comma[batch] & differs).tolist():
+            if by_point[batch[place]]:
+                comma_readings[batch[place]] = comma[codes[place]]
             else:
-                values[batch.start + at] = comma[codes[:, at]]
-        is_padded[batch] = ~differs & matches(words, PADDED)[codes].any(axis=0)
+                values[batch[place]] = comma[codes[place]]
+        is_padded[batch] = ~differs & matches(words, PADDED)[codes].any(axis=1)
 
     points, commas = bool((by_point & ~by_comma).any()), bool((by_comma & ~by_point).any())
     if decimal is None and points != commas:
@@ -96,14 +115,13 @@ def read_numbers(cells: Cells, columns: np.ndarray, decimal: str | None) -> Numb
             values[at] = reading
         elif decimal is None:
             _refuse_unless_plain(cells, columns[at], np.abs(reading - values[at]) > 0, commas)
-    return Numbers(values, by_point | by_comma, is_padded)
+    return Numbers(values, is_stored | by_point | by_comma, is_padded)
 
 
 def _refuse_unless_plain(cells: Cells, column: int, differs: np.ndarray, commas: bool) -> None:
     """1.234 is a fraction unless the file suggests a decimal comma; 1,234 can always be either."""
-    words, codes = cells.words([column])
     row = differs.argmax()
-    word = words[codes[row, 0]].as_py()
+    word = cells.as_written(column)[row]
     if "," in word or commas or cells.delimiter == ";":
         raise ValueError(
             f"{word!r} in row {cells.row_numbers[row]}, column {cells.names[column]!r}, may have "

@@ -1,6 +1,5 @@
 """Gives each column its role and kind, and builds the frame."""
 
-import difflib
 import logging
 import os
 from collections.abc import Iterable, Sequence
@@ -13,10 +12,11 @@ import pandas as pd
 from leanforest._levels import Kind, kinds_among
 from leanforest._model import Model
 from leanforest._names import list_names
-from leanforest.tables._cells import Cells, tidy
+from leanforest.tables._cells import Cells
 from leanforest.tables._files import read_cells
 from leanforest.tables._ids import find_ids
-from leanforest.tables._numbers import batches, read_numbers
+from leanforest.tables._lookup import Lookup
+from leanforest.tables._numbers import read_numbers
 from leanforest.tables._text import TextBatch
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def read_table(
     trained = {} if model is None else _trained_kinds(model)
     try:
         cells = read_cells(Path(path), sheet, delimiter, encoding)
-        names = _Names(cells.names)
+        names = Lookup(cells.names)
         kinds = dict.fromkeys(names.positions(numeric), Kind.NUMBER)
         for position in names.positions(categorical):
             if kinds.setdefault(position, Kind.CATEGORY) is Kind.NUMBER:
@@ -112,54 +112,14 @@ def read_table(
         )
         kinds = dict.fromkeys(cells.categorical, Kind.CATEGORY) | kinds
         frame = _build_frame(cells, wanted.astype(np.int64), kinds, decimal, model is not None)
+        written = {cells.names[column]: cells.as_written(column) for column in id_columns}
     except ValueError as error:
         raise ValueError(f"Cannot read {os.fspath(path)!r}: {error}.") from None
     if model is not None:
         _report_new_levels(frame, model)
-    if id_columns:
-        batch, labels = TextBatch(cells, np.array(id_columns)), [cells.names[c] for c in id_columns]
-        written = {label: batch.as_written(at) for at, label in enumerate(labels)}
-        frame.index = pd.DataFrame(written).set_index(labels).index
+    if written:
+        frame.index = pd.DataFrame(written).set_index(list(written)).index
     return frame
-
-
-def find_column(names: Iterable[str], name: str) -> str:
-    """Return the one of `names` that equals `name`, if need be in another case or spacing."""
-    known = _Names(list(names))
-    try:
-        return known.names[known.positions([name])[0]]
-    except ValueError as error:
-        raise ValueError(f"Unknown column: {error}.") from None
-
-
-class _Names:
-    def __init__(self, names: list[str]) -> None:
-        self.names = list(names)
-        self._exact = {name: position for position, name in enumerate(names)}
-        self._loose: dict[str, list[int]] = {}
-        for position, name in enumerate(names):
-            self._loose.setdefault(self._key(name), []).append(position)
-
-    @staticmethod
-    def _key(name: str) -> str:
-        return " ".join(tidy(name).casefold().split())
-
-    def find(self, name: str) -> int | None:
-        alike = self._loose.get(self._key(name), ())
-        return self._exact.get(tidy(name), alike[0] if len(alike) == 1 else None)
-
-    def positions(self, wanted: Iterable[str]) -> list[int]:
-        found = {name: self.find(name) for name in wanted}
-        if absent := [name for name, position in found.items() if position is None]:
-            key = self._key(absent[0])
-            close = difflib.get_close_matches(key, self._loose, 3)
-            hints = [self.names[position] for each in close for position in self._loose[each]]
-            hint = f"the closest are {list_names(hints)}" if close else None
-            raise ValueError(
-                f"no column is named {list_names(absent)}; "
-                f"{hint or f'the columns are {list_names(self.names)}'}"
-            )
-        return [position for position in found.values() if position is not None]
 
 
 def _trained_kinds(model: Model) -> dict[str, Kind]:
@@ -213,9 +173,9 @@ def _build_frame(
     advice = "it was one in training" if trained else "correct it, or make the column categorical"
     texts: dict[str, np.ndarray] = {}
     others: dict[str, Any] = {}
-    for part in batches(cells, len(rest)):
-        batch = TextBatch(cells, rest[part])
-        for at, column in enumerate(rest[part].tolist()):
+    for part in cells.batches(rest):
+        batch = TextBatch(cells, part)
+        for at, column in enumerate(part.tolist()):
             name, kind = cells.names[column], kinds.get(column) or batch.kind(at)
             if kind is Kind.CATEGORY:
                 texts[name] = batch.levels(at)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from leanforest._levels import Kind
-from leanforest.tables._cells import Cells, tidy
-from leanforest.tables._numbers import MISSING, MISSING_NUMBER, PADDED, is_among, matches, parse
+from leanforest.tables._cells import Cells, matches, tidy_all
+from leanforest.tables._numbers import MISSING, MISSING_NUMBER, PADDED, is_among, parse
 
 _DIGITS = r"[.,]?\p{Nd}[\p{Nd}\p{Zs}.,'\x{2019}]*(?:[eE][-+]?\d+)?"
 # A number with a sign, a currency, a bound, brackets or a unit. "19F" is a code, "19 kg" is not.
@@ -25,13 +25,12 @@ class TextBatch:
 
     def __init__(self, cells: Cells, columns: np.ndarray) -> None:
         self._cells, self._columns = cells, columns
-        self._words, codes = cells.words(columns)
-        self._codes = np.ascontiguousarray(codes.T)
+        self._words, self._codes = cells.words(columns)
         self._present = ~is_among(self._words, MISSING_NUMBER)
 
     @cached_property
     def _texts(self) -> np.ndarray:
-        return np.array([tidy(word) for word in self._words.to_pylist()], object)
+        return tidy_all(self._words)
 
     @cached_property
     def _levels(self) -> np.ndarray:
@@ -55,9 +54,6 @@ class TextBatch:
     def _held(self, at: int) -> np.ndarray:
         return self._codes[at][self._present[self._codes[at]]]
 
-    def as_written(self, at: int) -> np.ndarray:
-        return self._texts[self._codes[at]]
-
     def levels(self, at: int) -> np.ndarray:
         return self._levels[self._codes[at]]
 
@@ -67,13 +63,13 @@ class TextBatch:
         if not np.isnan(self._flags[held]).any():
             return Kind.NUMBER
         for kind, like in ((Kind.DATETIME, self._like_date), (Kind.NUMBER, self._like_number)):
-            if like[held].any() and max(like[held].mean(), like[np.unique(held)].mean()) >= 0.5:
+            if like[held].any() and max(like[held].mean(), like[pd.unique(held)].mean()) >= 0.5:
                 return kind
         return Kind.CATEGORY
 
     def is_distinct(self, at: int) -> bool:
         """Whether every row has a value of its own."""
-        return len(np.unique(self._held(at))) == self._codes.shape[1]
+        return len(pd.unique(self._held(at))) == self._codes.shape[1]
 
     def flags(self, at: int, advice: str) -> Any:
         """Return true and false as booleans; any other column here is a faulty one of numbers."""
