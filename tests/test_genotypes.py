@@ -4,12 +4,15 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from bed_reader import open_bed
 from numpy.testing import assert_array_equal
 from plink_files import bim_lines, random_counts, trait, write_plink
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict, train_test_split
 
 import leanforest as lf
+from leanforest._calls import pack
+from leanforest._plink import open_files
 from leanforest._schema import Schema, learn
 
 COUNTS = random_counts(131, 40)
@@ -33,6 +36,16 @@ def test_calls_are_read_as_written(read, n_samples, by_sample, monkeypatch):
     genotypes = read(COUNTS[:n_samples], by_sample=by_sample)
     assert_array_equal(genotypes.to_numpy(), COUNTS[:n_samples])
     assert genotypes.nbytes == 40 * -(-n_samples // 4)
+
+
+@pytest.mark.parametrize("by_sample", [False, True])
+def test_any_part_of_a_file_agrees_with_bed_reader(tmp_path, rng, by_sample):
+    bed = open_files(write_plink(tmp_path / "set", COUNTS, by_sample=by_sample)).bed
+    variants = rng.permutation(40)[:9]
+    for samples in (None, rng.permutation(131)[:50]):
+        with open_bed(bed.path, 131, 40) as oracle:
+            expected = oracle.read((samples, variants), "int8")
+        assert_array_equal(bed.read(variants, samples).packed, pack(expected.T))
 
 
 def test_ids_stay_as_they_are_spelled(tmp_path):

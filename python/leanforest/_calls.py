@@ -22,6 +22,11 @@ def pack(counts: np.ndarray) -> np.ndarray:
     return codes[:, 3::4]
 
 
+def unpack(lines: np.ndarray) -> np.ndarray:
+    """Return a byte for each call, the padding of each line included."""
+    return _CODES_OF_BYTE.take(lines, axis=0).reshape(len(lines), -1)
+
+
 def is_everything(key: Any) -> bool:
     return key is Ellipsis or (isinstance(key, slice) and key == slice(None))
 
@@ -77,8 +82,7 @@ class Calls:
         step = max(1, CHUNK_CALLS // (4 * self.packed.shape[1]))
         for first in range(0, len(values), step):
             part = slice(first, first + step)
-            lines = self.packed[self.lines[part]]
-            codes = _CODES_OF_BYTE[lines].reshape(len(lines), -1)[:, rows]
+            codes = unpack(self.packed[self.lines[part]])[:, rows]
             counts = np.array([0, 1, 2, np.nan], self.dtype)[codes]
             values[part] = np.where(self.swapped[part, None], 2 - counts, counts)
         return values.T

@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from leanforest._calls import CHUNK_CALLS, Calls, pack
+from leanforest._calls import CHUNK_CALLS, Calls, pack, unpack
 from leanforest._limits import check_size
 from leanforest._variants import variant_names
 
 _VARIANT_MAJOR, _SAMPLE_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
+# PLINK's two-bit codes 0 to 3 stand for two first alleles, a missing call, one and none.
+_RECODED = pack(np.uint8([2, 3, 1, 0])[unpack(np.arange(256)[:, None])]).tobytes()
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,8 @@ class Bed:
 
     def check(self) -> None:
         check_size(self.n_samples, self.n_variants)
-        with self.path.open("rb") as file:
-            header = file.read(len(_VARIANT_MAJOR))
-        if header not in (_VARIANT_MAJOR, _SAMPLE_MAJOR):
-            raise ValueError(f"{str(self.path)!r} is not a PLINK 1 .bed file.")
-        shape = self.n_variants, self.n_samples
-        n_lines, length = shape if header == _VARIANT_MAJOR else shape[::-1]
-        expected, size = len(header) + n_lines * -(-length // 4), self.path.stat().st_size
+        n_lines, length = self._layout()[1]
+        expected, size = len(_VARIANT_MAJOR) + n_lines * length, self.path.stat().st_size
         if size != expected:
             raise ValueError(
                 f"{str(self.path)!r} has {size:,} bytes, but the {self.n_samples:,} samples of its "
@@ -39,21 +36,36 @@ class Bed:
                 "truncated, or the files do not belong together."
             )
 
+    def _layout(self) -> tuple[bool, tuple[int, int]]:
+        """Return whether a line holds a variant, the number of lines, and the bytes in each."""
+        with self.path.open("rb") as file:
+            header = file.read(len(_VARIANT_MAJOR))
+        if header == _VARIANT_MAJOR:
+            return True, (self.n_variants, -(-self.n_samples // 4))
+        if header == _SAMPLE_MAJOR:
+            return False, (self.n_samples, -(-self.n_variants // 4))
+        raise ValueError(f"{str(self.path)!r} is not a PLINK 1 .bed file.")
+
     def read(self, variants: np.ndarray, samples: np.ndarray | None = None) -> Calls:
-        """Read a few variants at a time, so that only their calls ever take a byte each."""
-        try:
-            from bed_reader import open_bed
-        except ImportError as error:
-            raise ImportError(
-                "Reading PLINK files needs bed-reader: pip install bed-reader."
-            ) from error
+        """The file has two bits a call already, so whole lines are recoded without unpacking."""
+        by_variant, shape = self._layout()
         n_rows = self.n_samples if samples is None else len(samples)
         packed = np.empty((len(variants), -(-n_rows // 4)), np.uint8)
-        step = max(1, CHUNK_CALLS // n_rows)
-        with open_bed(self.path, self.n_samples, self.n_variants, num_threads=1) as bed:
-            for first in range(0, len(variants), step):
-                part = slice(first, first + step)
-                packed[part] = pack(bed.read((samples, variants[part]), "int8", order="F").T)
+        step = max(1, CHUNK_CALLS // self.n_samples)
+        for first in range(0, len(variants), step):
+            part = slice(first, first + step)
+            # Mapped anew for each part, so that the file never counts as memory in use.
+            stored = np.memmap(self.path, np.uint8, "r", len(_VARIANT_MAJOR), shape)
+            wanted = variants[part]
+            if by_variant:
+                lines = stored[wanted]
+            else:
+                lines = pack((stored[:, wanted // 4] >> np.uint8(wanted % 4 * 2) & 3).T)
+            lines = np.frombuffer(lines.tobytes().translate(_RECODED), np.uint8).reshape(
+                lines.shape
+            )
+            packed[part] = lines if samples is None else pack(unpack(lines)[:, samples])
+        packed[:, -1] &= 0xFF >> 2 * (-n_rows % 4)  # the padding is zero
         return Calls.whole(packed, n_rows)
 
 
@@ -84,7 +96,6 @@ def open_files(path: str | os.PathLike[str]) -> FileSet:
 
 
 def _read_fields(path: Path, columns: list[str]) -> pd.DataFrame:
-    """bed-reader's own parser needs tabs, and pads every field to the longest allele's width."""
     try:
         fields = pd.read_csv(
             path, sep=r"\s+", header=None, dtype=object, na_filter=False, quoting=csv.QUOTE_NONE
@@ -104,15 +115,15 @@ def _read_fields(path: Path, columns: list[str]) -> pd.DataFrame:
 def _read_bim(path: Path) -> tuple[np.ndarray, np.ndarray]:
     bim = _read_fields(path, ["chromosome", "id", "centimorgans", "position", "A1", "A2"])
     positions = pd.to_numeric(bim["position"], errors="coerce").to_numpy(np.float64)
-    if (
-        wrong := np.flatnonzero(~(np.abs(positions) < 2**53) | (positions != positions.round()))
-    ).size:
+    wrong = np.flatnonzero(~(np.abs(positions) < 2**53) | (positions != positions.round()))
+    if wrong.size:
         raise ValueError(
             f"Line {wrong[0] + 1} of {str(path)!r} has the position "
             f"{bim['position'].iloc[wrong[0]]!r}, which is not a whole number."
         )
     ids, chromosomes, counted, other = (bim[n].tolist() for n in ("id", "chromosome", "A1", "A2"))
-    fields = zip(ids, chromosomes, map(str, map(int, positions)), counted, other, strict=True)
+    places = map(str, positions.astype(np.int64).tolist())
+    fields = zip(ids, chromosomes, places, counted, other, strict=True)
     records = list(map(" ".join, fields))
     return np.array(variant_names(ids, records), object), np.array(records, object)
 

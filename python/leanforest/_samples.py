@@ -33,14 +33,12 @@ def table_column(table: pd.DataFrame, name: Hashable, role: str) -> pd.Series:
 def _table_ids(table: pd.DataFrame, id_column: Hashable | None) -> pd.Series:
     if id_column is None:
         id_column = _column_named(table, _ID_NAMES)
-    is_index = id_column not in table.columns and id_column == table.index.name
-    if is_index and (id_column is not None or table.index.dtype.kind == "O"):
-        return table.index.to_series().reset_index(drop=True)
-    if id_column is not None:
+    index = table.index
+    if id_column is not None and (id_column in table.columns or id_column != index.name):
         return table_column(table, id_column, "sample ids")
     # Unnamed numbers in an index are most likely row numbers, which could match ids by chance.
-    if table.index.name is not None:
-        return table.index.to_series().reset_index(drop=True)
+    if index.name is not None or index.dtype.kind == "O":
+        return index.to_series().reset_index(drop=True)
     raise ValueError(
         "The table has no column of sample ids named IID, sample_id, sample or id. Name it with "
         "id_column."

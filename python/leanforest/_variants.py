@@ -45,6 +45,8 @@ def is_record(record: object) -> bool:
 def variant_names(ids: Sequence[str], records: Sequence[str]) -> list[str]:
     """Return distinct names: the id, with the locus and alleles if it is repeated or absent."""
     names, counts = list(ids), Counter(ids)
+    if len(counts) == len(ids) and NO_ID not in counts:
+        return names
     taken = {name for name, count in counts.items() if count == 1 and name != NO_ID}
     copies: Counter[str] = Counter()
     for index in [index for index, name in enumerate(ids) if name not in taken]:

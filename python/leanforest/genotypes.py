@@ -74,9 +74,12 @@ class Genotypes:
     @property
     def variants(self) -> pd.DataFrame:
         """The id, chromosome, position, allele_1 and allele_2 of each variant, by feature name."""
-        fields = [record.split(" ") for record in self._records[self._is_variant]]
+        records, columns = self._records[self._is_variant], list(Variant._fields)
+        # One split for all records: a list for each would keep the garbage collector busy.
+        fields = np.array(" ".join(records).split(" ") if len(records) else [], object)
         names = pd.Index(self._names[self._is_variant], name="feature")
-        return pd.DataFrame(fields, names, list(Variant._fields)).astype({"position": np.int64})
+        table = dict(zip(columns, fields.reshape(-1, len(columns)).T, strict=True))
+        return pd.DataFrame(table | {"position": table["position"].astype(np.int64)}, names)
 
     @property
     def covariates(self) -> pd.DataFrame:
