@@ -1,4 +1,5 @@
 import ast
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from cli_data import make_table, run, write_genotypes
 from numpy.testing import assert_allclose
+from plink_files import random_counts, write_plink
 
 import leanforest
 from leanforest import cli
@@ -106,6 +108,81 @@ def test_errors_on_pure_noise_show_no_skill(rng, capsys):
     assert lean > 0.95 * baseline
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "select twins.csv -k 2",
+        "fit twins.csv --id pair row",
+        "fit features.csv --phenotypes twins.csv",
+        "fit twins.bed --phenotypes twins.csv",
+    ],
+)
+def test_groups_keep_twins_from_predicting_each_other(rng, capsys, command):
+    twins = pd.DataFrame(rng.integers(0, 3, (30, 40))).add_prefix("g")
+    twins = twins.assign(y=rng.normal(size=30), pair=range(30)).loc[np.repeat(range(30), 6)]
+    twins.insert(0, "row", [f"s{row}" for row in range(len(twins))])
+    twins[::-1].to_csv("twins.csv", index=False)
+    twins.drop(columns=["y", "pair"]).to_csv("features.csv", index=False)
+    write_plink(Path("twins"), twins.filter(like="g").to_numpy())
+    run(f"{command} --target y --folds 3 --out out")
+    *_, forest, baseline = errors(capsys.readouterr().out)
+    assert forest < 0.5 * baseline
+    run(f"{command} --target y --folds 3 --groups Pair --out out")
+    *_, forest, baseline = errors(capsys.readouterr().out)
+    assert forest > 0.8 * baseline
+    assert "pair" not in leanforest.load("out/model.lf").feature_names_in_
+
+
+def test_groups_come_from_the_fam_file_and_cannot_be_missing(table, capsys):
+    fam = [f"f{row // 4} s{row} 0 0 1 {1 + row % 2}" for row in range(40)]
+    write_plink(Path("g"), random_counts(40, 5), fam=fam)
+    run("fit g.bed --target phenotype --groups fid --folds 2 --out out")
+    assert "each of 10 groups in 'FID'" in capsys.readouterr().err
+    table.assign(site=table["site"].mask(table.index < 2)).to_csv("data.csv", index=False)
+    with pytest.raises(SystemExit):
+        run("fit data.csv --target y --groups site --out out")
+    assert "'site' is missing in 2 rows" in capsys.readouterr().err
+
+
+def test_select_is_the_selector_with_its_defaults_and_follows_the_task(table):
+    run("select data.csv --target y -k 2 --folds 0 --out out")
+    X = leanforest.read_table("data.csv")
+    y = X.pop("y")
+    expected = leanforest.ForestSelector(n_features_to_select=2, random_state=0).fit(X, y)
+    assert (leanforest.load("out/model.lf").predict(X) == expected.predict(X)).all()
+    table.assign(y=1 * (table["y"] > 2)).to_csv("data.csv", index=False)
+    run("select data.csv --target y --task regression -k 2 --folds 0 --out out")
+    assert not hasattr(leanforest.load("out/model.lf"), "classes_")
+
+
+def test_names_outside_the_code_page_of_stdout_are_escaped(table, monkeypatch):
+    table.rename(columns={"site": "場所"}).to_csv("data.csv", index=False)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    run("select data.csv --target y -k 2 --folds 0 --out out")
+    sys.stdout.seek(0)
+    assert r"\u5834\u6240" in sys.stdout.read()
+    assert "場所" in Path("out/selected.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize("is_locked_early", [True, False])
+def test_a_locked_result_leaves_the_others_whole(monkeypatch, capsys, is_locked_early):
+    def open_unless_locked(path, mode="r", *args, **kwargs):
+        is_locked = is_locked_early or any(Path("out").glob(".leanforest-*"))
+        if path == Path("out/selected.csv") and mode != "rb" and is_locked:
+            raise PermissionError(13, "Permission denied", path)
+        return open(path, mode, *args, **kwargs)
+
+    run("select data.csv --target y -k 1 --folds 0 --out out")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    capsys.readouterr()
+    monkeypatch.setattr(Path, "open", open_unless_locked)
+    with pytest.raises(SystemExit):
+        run("select data.csv --target y -k 2 --folds 0 --out out")
+    messages = capsys.readouterr().err
+    assert "Permission denied" in messages and ("Selecting" in messages) != is_locked_early
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
 def test_one_seed_gives_one_model_however_the_table_was_saved(table):
     text = table.rename(columns={"y": " y "}).to_csv(index=False, sep=";", decimal=",")
     Path("messy.csv").write_text("A title\n\n" + text, "utf-8-sig", newline="\r\n")
@@ -201,6 +278,11 @@ def test_text_stays_text_in_csv_output(table):
         ("fit data.csv --target y --id y --out out", 1, "cannot be set aside"),
         ("fit data.csv --target y --covariates x --out out", 1, "--phenotypes"),
         ("fit data.csv --target y --sheet a --out out", 1, "not a workbook"),
+        ("fit data.csv --target y --groups site --out out", 1, "3 groups, too few for --folds 5"),
+        ("fit data.csv --target y --groups site --folds 0 --out out", 1, "with --folds 0"),
+        ("fit data.csv --target y --groups Y --out out", 1, "cannot be the target"),
+        ("fit data.csv --target y --groups sight --out out", 1, "closest are 'site'"),
+        ("fit g.bed --target phenotype --groups cage --out out", 1, "must be FID"),
         ("fit g.bed --target y --out out", 1, "needs --phenotypes"),
         ("predict data.csv data.csv --out out", 1, "Cannot load"),
         ("predict model.lf data.csv --out data.csv", 1, "overwrite the input"),

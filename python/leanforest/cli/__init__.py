@@ -1,5 +1,6 @@
 """The `leanforest` command. It uses the public API alone."""
 
+import io
 import logging
 import shlex
 import sys
@@ -20,6 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     options = make_parser().parse_args(arguments)
     options.typed = shlex.join(["leanforest", *arguments])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows has a code page, which lacks most of the world's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _messages_on_stderr():
             # Imported only now, so that --help waits for no library.

@@ -175,6 +175,11 @@ def _add_training(parser: Any) -> None:
         metavar="N",
         help="folds for the held-out error (default: 5); 0 measures none, which is faster",
     )
+    parser.add_argument(
+        "--groups",
+        metavar="COL",
+        help="keep rows with the same value, such as a family or a patient, in one fold",
+    )
     _add_seed(parser)
     columns = parser.add_argument_group("columns")
     _add_ids(columns)

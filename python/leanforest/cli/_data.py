@@ -1,20 +1,20 @@
-"""From the files on the command line to features, a target and ids."""
+"""The features, the target and the groups that `select` and `fit` learn from."""
 
 import logging
 from argparse import Namespace
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import leanforest
+from leanforest.cli import _sources
 from leanforest.cli._words import count, quoted
 
 log = logging.getLogger(__name__)
 
-_PLINK = (".bed", ".bim", ".fam")
 # Whole numbers are classes if there are so few of them, with so many rows for each on average.
 _MOST_NUMBERED_CLASSES, _ROWS_PER_CLASS = 10, 5
 _FEWEST_ROWS = 5
@@ -28,81 +28,38 @@ class Dataset:
     y: np.ndarray
     target: str
     has_classes: bool
+    # Each row's group as a number, with --groups.
+    groups: np.ndarray | None
     notes: list[str]
 
-    @property
+    @cached_property
     def variants(self) -> pd.DataFrame | None:
         return None if isinstance(self.X, pd.DataFrame) else self.X.variants
+
+
+class _Study(NamedTuple):
+    """The rows that have a target."""
+
+    X: Any
+    target: pd.Series
+    groups: pd.Series | None
+    ids: list[str]
+    n_dropped: int
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
 
 
-def _is_plink(path: Path) -> bool:
-    return path.suffix in _PLINK or (not path.is_file() and Path(f"{path}.bed").is_file())
-
-
-def _read_table(path: Path, options: Namespace, **roles: Any) -> pd.DataFrame:
-    """Options for reading describe DATA, or the phenotypes if DATA is a PLINK set."""
-    if path == options.data or _is_plink(options.data):
-        delimiter = "\t" if options.delimiter in ("tab", r"\t") else options.delimiter
-        roles |= {"delimiter": delimiter, "encoding": options.encoding, "sheet": options.sheet}
-    log.info("Reading %s.", path)
-    return leanforest.read_table(path, ids=options.ids, decimal=options.decimal, **roles)
-
-
-def _read_genotypes(options: Namespace) -> Any:
-    if options.phenotypes is None:
-        flags = "decimal", "delimiter", "encoding", "sheet", "categorical", "numeric"
-        given = [flag for flag in flags if getattr(options, flag, None)]
-        if given := given + ["id"] * (options.ids is not None):
-            raise ValueError(f"--{given[0]} describes a table; with PLINK, that is --phenotypes.")
-    log.info("Reading %s.", options.data)
-    return leanforest.read_plink(options.data)
-
-
-def _id_names(table: pd.DataFrame) -> list[str]:
-    return [name for name in table.index.names if name is not None]
-
-
-def _sample_id(table: pd.DataFrame, path: Path) -> str:
-    """Return the id column to join by: IID, or else the first that is not a row or family id."""
-    if not (names := _id_names(table)):
-        raise ValueError(
-            f"{str(path)!r} has no column of sample ids to join by; name it with --id."
-        )
-    ranks = {"iid": -1, "rownames": 1, "fid": 2}
-    return min(names, key=lambda name: ranks.get(name.lower().lstrip("#"), 0))
-
-
-def _join_genotypes(genotypes: Any, table: pd.DataFrame, path: Path, **roles: Any) -> Any:
-    return genotypes.join(table.reset_index(), id_column=_sample_id(table, path), **roles)
-
-
-def _join_tables(table: pd.DataFrame, other: pd.DataFrame, options: Namespace) -> pd.DataFrame:
-    own = table.index.get_level_values(_sample_id(table, options.data))
-    theirs = other.index.get_level_values(_sample_id(other, options.phenotypes))
-    if repeated := theirs[theirs.duplicated() & theirs.isin(own)].unique().tolist():
-        raise ValueError(f"--phenotypes has several rows for the samples {quoted(repeated)}.")
-    if not (known := theirs.isin(own)).any():
-        raise ValueError(
-            f"No sample is in both files: DATA has ids such as {own[0]!r}, and --phenotypes "
-            f"{theirs[0]!r}."
-        )
-    if shared := table.columns.intersection(other.columns).tolist():
-        raise ValueError(f"DATA and --phenotypes both have the columns {quoted(shared)}.")
-    if n_absent := int((~own.isin(theirs)).sum()):
-        log.warning("--phenotypes lacks %s.", count(n_absent, "sample"))
-    added = other[known].set_axis(theirs[known]).reindex(own).set_axis(table.index)
-    return pd.concat([table, added], axis=1)
-
-
 def read_training(options: Namespace) -> Dataset:
     if options.covariates and options.phenotypes is None:
         raise ValueError("--covariates names columns of --phenotypes, which is not given.")
-    read = _genotypes_and_target if _is_plink(options.data) else _table_and_target
-    X, column, ids, n_dropped = read(options)
+    if options.groups is not None and not options.folds:
+        raise ValueError("--groups decides the folds, so it cannot be used with --folds 0.")
+    if _is_among(options.groups, [options.target, *options.drop, *options.numeric]):
+        raise ValueError("--groups cannot be the target, or be in --drop or --numeric.")
+    read = _genotypes_and_target if _sources.is_plink(options.data) else _table_and_target
+    X, column, labels, ids, n_dropped = read(options)
     target = str(column.name)
     if not X.shape[1]:
         raise ValueError(f"No feature is left beside the target and the ids ({quoted(ids)}).")
@@ -121,57 +78,94 @@ def read_training(options: Namespace) -> Dataset:
         notes.append(f"Categories: {quoted(texts)}.")
     if n_dropped:
         notes.append(f"Dropped {count(n_dropped, 'row')} without a target.")
+    groups = None
+    if labels is not None:
+        groups, distinct = pd.factorize(labels)
+        if n_missing := int((groups < 0).sum()):
+            raise ValueError(f"--groups {labels.name!r} is missing in {count(n_missing, 'row')}.")
+        notes.append(
+            f"Folds keep whole each of {count(len(distinct), 'group')} in {labels.name!r}."
+        )
     for note in notes:
         log.info("%s", note)
-    return Dataset(X, y, target, has_classes, notes)
+    return Dataset(X, y, target, has_classes, groups, notes)
 
 
-def _target_roles(options: Namespace) -> dict[str, Any]:
-    numeric = options.numeric + [options.target] * (options.task == "regression")
-    return {"target": options.target, "categorical": options.categorical, "numeric": numeric}
+def _is_among(name: str | None, names: list[str]) -> bool:
+    return name is not None and name.strip().casefold() in [n.strip().casefold() for n in names]
 
 
-def _genotypes_and_target(options: Namespace) -> tuple[Any, pd.Series, list[str], int]:
-    if options.phenotypes is None and options.target.strip().lower() != "phenotype":
+def _target_roles(options: Namespace, groups: str | None) -> dict[str, Any]:
+    """Return what `read_table` must know of the table that holds the target."""
+    columns, categorical = list(options.covariates), list(options.categorical)
+    if groups is not None and not _is_among(groups, columns + (options.ids or [])):
+        columns.append(groups)
+        categorical.append(groups)
+    return {
+        "target": options.target,
+        "columns": None if options.phenotypes is None else columns,
+        "categorical": categorical,
+        "numeric": options.numeric + [options.target] * (options.task == "regression"),
+    }
+
+
+def _genotypes_and_target(options: Namespace) -> _Study:
+    path, by_family = options.phenotypes, _is_among(options.groups, ["FID"])
+    if path is None and not _is_among(options.target, ["phenotype"]):
         raise ValueError(
             "A PLINK set needs --phenotypes FILE, or --target phenotype for the one in its .fam."
         )
-    genotypes = _read_genotypes(options)
+    if path is None and options.groups is not None and not by_family:
+        raise ValueError("--groups must be FID, or a column of --phenotypes.")
+    genotypes, groups = _sources.read_genotypes(options), None
     if options.drop:
-        dropped = [leanforest.find_column(genotypes.feature_names, name) for name in options.drop]
-        genotypes = genotypes[:, ~np.isin(genotypes.feature_names, dropped)]
-    if options.phenotypes is None:
+        names = genotypes.feature_names
+        dropped = [leanforest.find_column(names, name) for name in options.drop]
+        genotypes = genotypes[:, ~pd.Index(names, object).isin(dropped)]
+    if path is None:
         target, ids = "phenotype", ["IID"]
         joined = genotypes.join(genotypes.pedigree, target=target)
     else:
-        path = options.phenotypes
-        table = _read_table(path, options, columns=options.covariates, **_target_roles(options))
-        target, ids = leanforest.find_column(table.columns, options.target), _id_names(table)
-        covariates = [leanforest.find_column(table.columns, name) for name in options.covariates]
-        joined = _join_genotypes(genotypes, table, path, target=target, covariates=covariates)
-    return joined.X, pd.Series(joined.y, name=target), ids, joined.n_dropped
+        name = None if by_family else options.groups
+        table = _sources.read_table(path, options, **_target_roles(options, name))
+        target = leanforest.find_column(table.columns, options.target)
+        ids = _sources.id_names(table)
+        covariates = [leanforest.find_column(table.columns, each) for each in options.covariates]
+        join = partial(_sources.join_genotypes, table=table, path=path)
+        joined = join(genotypes, target=target, covariates=covariates)
+        if name is not None:
+            name = leanforest.find_column([*ids, *table.columns], name)
+            groups = join(joined.X[:, []], covariates=[name]).X.covariates[name]
+    if by_family:
+        groups = joined.X.pedigree["FID"]
+    return _Study(joined.X, pd.Series(joined.y, name=target), groups, ids, joined.n_dropped)
 
 
-def _table_and_target(options: Namespace) -> tuple[Any, pd.Series, list[str], int]:
-    roles = _target_roles(options)
+def _table_and_target(options: Namespace) -> _Study:
+    roles = _target_roles(options, options.groups)
     if options.phenotypes is None:
-        table = _read_table(options.data, options, drop=options.drop, **roles)
+        table = _sources.read_table(options.data, options, drop=options.drop, **roles)
     else:
         # Each file is told the kinds of its own columns.
-        theirs = {name.strip().casefold() for name in (options.target, *options.covariates)}
+        theirs = [options.target, *roles["columns"]]
         own: dict[str, list[str]] = {}
         for kind in ("categorical", "numeric"):
-            own[kind] = [name for name in roles[kind] if name.strip().casefold() not in theirs]
+            own[kind] = [name for name in roles[kind] if not _is_among(name, theirs)]
             roles[kind] = [name for name in roles[kind] if name not in own[kind]]
-        table = _join_tables(
-            _read_table(options.data, options, drop=options.drop, **own),
-            _read_table(options.phenotypes, options, columns=options.covariates, **roles),
+        table = _sources.join_tables(
+            _sources.read_table(options.data, options, drop=options.drop, **own),
+            _sources.read_table(options.phenotypes, options, **roles),
             options,
         )
     column = table.pop(leanforest.find_column(table.columns, options.target))
     kept = column.notna().to_numpy()
-    X = table if kept.all() else table[kept]
-    return X, column[kept], _id_names(table), len(table) - len(X)
+    X, ids, groups = table if kept.all() else table[kept], _sources.id_names(table), None
+    if options.groups is not None:
+        name = leanforest.find_column([*ids, *X.columns], options.groups)
+        groups = X.index.to_frame()[name] if name in ids else X[name]
+        if name not in ids and not _is_among(name, options.covariates):
+            X = X.drop(columns=name)
+    return _Study(X, column[kept], groups, ids, len(table) - len(X))
 
 
 def _decide_task(column: pd.Series, task: str | None) -> tuple[np.ndarray, bool, str]:
@@ -194,21 +188,3 @@ def _decide_task(column: pd.Series, task: str | None) -> tuple[np.ndarray, bool,
     elif is_number:
         y = y.astype(np.int64) if is_whole else y.astype(str).astype(object)
     return y, has_classes, inferred if task is None else "as --task says"
-
-
-def read_new_rows(options: Namespace, model: Any) -> tuple[Any, pd.DataFrame]:
-    """Return the features that the model needs, and each row's ids."""
-    path, is_joined = options.phenotypes, options.phenotypes is not None
-    if _is_plink(options.data):
-        X = _read_genotypes(options)
-        ids = X.pedigree[["IID"] if X.pedigree["IID"].is_unique else ["FID", "IID"]]
-        if is_joined:
-            table = _read_table(path, options, model=model, partial=True)
-            X = _join_genotypes(X, table, path, covariates=table.columns).X
-        return X, ids
-    X = _read_table(options.data, options, model=model, partial=is_joined)
-    if is_joined:
-        X = _join_tables(X, _read_table(path, options, model=model, partial=True), options)
-    if _id_names(X):
-        return X, X.index.to_frame(index=False)
-    return X, pd.DataFrame({"row": np.arange(1, len(X) + 1)})

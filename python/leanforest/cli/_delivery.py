@@ -27,7 +27,7 @@ def deliver(results: Results, options: Namespace) -> None:
     page = render(results, options)
     with staged(options.out) as scratch:
         results.model.save(scratch / _MODEL)
-        (scratch / _REPORT).write_text(page, "utf-8", "backslashreplace")
+        (scratch / _REPORT).write_bytes(page.encode(errors="backslashreplace"))
         if results.is_selection:
             write_csv(_selected(results), scratch / _SELECTED)
     log.info("Wrote %s to %s.", ", ".join(_file_names(options)), options.out)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from leanforest.cli._data import Dataset, take_rows
 from leanforest.cli._words import count
@@ -27,7 +27,14 @@ class Evaluation:
             raise ValueError(
                 f"{subject} has {count(int(most), 'row')}, too few for --folds {n_folds}."
             )
-        splitter = StratifiedKFold if data.has_classes else KFold
+        if data.groups is None:
+            splitter = StratifiedKFold if data.has_classes else KFold
+        elif n_folds > (n_groups := int(data.groups.max()) + 1):
+            raise ValueError(
+                f"--groups gives {count(n_groups, 'group')}, too few for --folds {n_folds}."
+            )
+        else:
+            splitter = StratifiedGroupKFold if data.has_classes else GroupKFold
         self.splitter = splitter(n_folds, shuffle=True, random_state=seed)
         self.scoring = "accuracy" if data.has_classes else "neg_root_mean_squared_error"
         self.measure = "Error rate" if data.has_classes else "RMSE"
@@ -55,7 +62,7 @@ class Evaluation:
         y, scorer = self._data.y, get_scorer(self.scoring)
         scores = [
             scorer(train(take_rows(X, seen), y[seen]), take_rows(X, unseen), y[unseen])
-            for seen, unseen in self.splitter.split(y, y)
+            for seen, unseen in self.splitter.split(y, y, self._data.groups)
         ]
         self.add_scores(label, scores)
 

@@ -3,8 +3,8 @@
 import errno
 import os
 import re
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,22 +30,33 @@ def check_outputs(folder: Path, names: Sequence[str], inputs: Sequence[Path | No
             raise ValueError(f"Cannot write to {str(path)!r}, which is not a regular file.")
         if any(source and source.exists() and path.samefile(source) for source in inputs):
             raise ValueError(f"--out would overwrite the input {str(path)!r}.")
+        _check_replaceable(path)
+
+
+def _check_replaceable(path: Path) -> None:
+    """Windows replaces no file that is read-only, or that a spreadsheet holds open."""
+    path.open("rb+").close()
 
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into `folder` once all are complete."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".leanforest-", dir=folder) as scratch:
-        yield Path(scratch)
-        moves = [(path, folder / path.name) for path in sorted(Path(scratch).iterdir())]
+    # Not `tempfile`: on Windows its files would keep access rules that admit only their owner.
+    scratch = folder / f".leanforest-{secrets.token_hex(8)}"
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        moves = [(path, folder / path.name) for path in sorted(scratch.iterdir())]
         for path, final in moves:
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
             if final.exists():
+                _check_replaceable(final)
                 shutil.copymode(final, path)
         for path, final in moves:
             path.replace(final)
+    finally:
+        shutil.rmtree(scratch)
 
 
 def _as_text(value: Any) -> Any:

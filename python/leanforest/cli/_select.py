@@ -4,15 +4,24 @@ import logging
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
+
 import leanforest
 from leanforest.cli._arguments import DEFAULT_MAX_K
-from leanforest.cli._data import read_training
+from leanforest.cli._data import Dataset, read_training
 from leanforest.cli._delivery import check_folder, deliver
 from leanforest.cli._evaluation import Evaluation
 from leanforest.cli._results import Results
 from leanforest.cli._words import count
 
 log = logging.getLogger(__name__)
+
+
+def _forest(data: Dataset) -> Any:
+    """None is the selector's own default, which would take two values for classes."""
+    if data.has_classes:
+        return leanforest.RegularizedForestClassifier()
+    return leanforest.RegularizedForestRegressor() if len(np.unique(data.y)) == 2 else None
 
 
 def run(options: Namespace) -> None:
@@ -24,11 +33,7 @@ def run(options: Namespace) -> None:
     if options.k is not None and options.k > n_features:
         raise ValueError(f"-k is {options.k}, but there are only {count(n_features, 'feature')}.")
     evaluation = Evaluation(data, options.folds, options.seed) if options.folds else None
-    forest = (
-        leanforest.RegularizedForestClassifier()
-        if data.has_classes
-        else leanforest.RegularizedForestRegressor(node_size=5)
-    )
+    forest = _forest(data)
     shared = {"screen": options.screen, "n_jobs": options.jobs, "random_state": options.seed}
 
     model: Any
@@ -46,7 +51,7 @@ def run(options: Namespace) -> None:
             evaluation.scoring,
             min_features_to_select=options.k or 1,
             **shared,
-        ).fit(data.X, data.y)
+        ).fit(data.X, data.y, groups=data.groups)
         label = f"Forest on {count(model.n_features_, 'selected feature')}"
         evaluation.add_scores(label, model.cv_scores_)
         evaluation.add_scores(evaluation.on_all_features, model.all_features_scores_)
