@@ -138,6 +138,11 @@ def test_refusals_leave_the_earlier_file_whole(tmp_path, monkeypatch):
         fixture("regressor").set_params(criterion=Ridge()).save(path)
     with pytest.raises(ValueError, match="not a regular file"):
         fixture("regressor").save(tmp_path)
+    path.chmod(0o444)
+    if not os.access(path, os.W_OK):  # root may write to any file
+        with pytest.raises(PermissionError, match=r"model\.lf"):
+            fixture("regressor").save(path)
+    path.chmod(0o644)
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match=r"No space.*model\.lf"):
         fixture("regressor").save(path)

@@ -106,6 +106,9 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     # Not `tempfile`, whose files only their owner can read.
     partial = target.with_name(f".leanforest-{secrets.token_hex(8)}.partial")
     try:
+        if target.exists():
+            # Windows could neither replace a read-only file nor delete a copy with its mode.
+            target.open("rb+").close()
         with partial.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, partial)
