@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import sys
 from pathlib import Path
 from unittest.mock import patch
@@ -10,6 +9,7 @@ from unittest.mock import patch
 import cloudpickle
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
@@ -179,7 +179,7 @@ def test_a_task_has_its_workers_threads(client):
 
 def _kill_this_worker():
     assert multiprocessing.parent_process() is not None
-    os.kill(os.getpid(), signal.SIGKILL)
+    psutil.Process().kill()
 
 
 def test_a_worker_killed_midway_changes_nothing(client, traffic, tmp_path, monkeypatch):
