@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+_TEXT = pa.large_string()
 _DELIMITERS = ",;\t| "
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 100, 1_000_000
 # Rows become Arrow's in batches of this many, so that few Python strings exist at once.
@@ -76,13 +77,14 @@ def _read_text(path: Path, delimiter: str | None, encoding: str | None) -> Cells
 
 def _text_rows(file: io.TextIOWrapper, delimiter: str) -> Rows:
     """Where quotes hide no delimiter, quote or line break, splitting is parsing, and far faster."""
-    lines = pc.split_pattern(pa.array([file.read()], pa.large_string()), "\n").values
-    mark = rf"\x{{{ord(delimiter):x}}}"
-    field = rf'(?:[^"{mark}]*| *"[^"{mark}]*")'
-    if delimiter == " " or not matches(lines, f"{field}(?:{mark}{field})*").all():
+    text, ends = file.read(), rf"\n\x{{{ord(delimiter):x}}}"
+    field = rf'(?:[^"{ends}]*| *"[^"{ends}]*")'
+    simple = f"{field}(?:[{ends}]{field})*"
+    if delimiter == " " or ('"' in text and not matches(pa.array([text], _TEXT), simple).all()):
         file.seek(0)
         return _parsed_rows(file, delimiter)
-    lines = pc.replace_substring(lines, '"', "")
+    lines = pc.split_pattern(pa.array([text.replace('"', "")], _TEXT), "\n").values
+    del text
     return Rows(pc.split_pattern(lines, delimiter), np.arange(1, len(lines) + 1))
 
 

@@ -52,9 +52,10 @@ def lay_out(rows: Rows, delimiter: str | None = None) -> Cells:
     for position in np.setdiff1d(np.arange(lengths.max(initial=0)), named):
         reaching = reaching[lengths[reaching] > position]
         if len(strays := reaching[~matches(cells.take(starts[reaching] + position), _BLANK)]):
+            row, stray = numbers[strays[0]], cells[starts[strays[0]] + position].as_py()
             raise ValueError(
-                f"row {numbers[strays[0]]} holds {cells[starts[strays[0]] + position].as_py()!r:.40}"
-                f" in column {position + 1}, which has no name in the header (row {header_number})"
+                f"row {row} holds {stray!r:.40} in column {position + 1}, which has no name in the "
+                f"header (row {header_number})"
             )
     table = TextCells([name for name in names if name], numbers, cells, starts, named, delimiter)
     _refuse_summary(table)
