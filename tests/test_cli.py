@@ -13,6 +13,8 @@ from plink_files import random_counts, write_plink
 
 import leanforest
 from leanforest import cli
+from leanforest.cli._arguments import make_parser
+from leanforest.cli._data import read_training
 
 
 @pytest.fixture(autouse=True)
@@ -181,6 +183,13 @@ def test_a_locked_result_leaves_the_others_whole(monkeypatch, capsys, is_locked_
     messages = capsys.readouterr().err
     assert "Permission denied" in messages and ("Selecting" in messages) != is_locked_early
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+def test_a_wide_table_stays_in_one_block(rng):
+    """With a block for each column, every later step would loop over them."""
+    pd.DataFrame(rng.normal(size=(9, 300))).add_prefix("g").to_csv("wide.csv", index=False)
+    options = make_parser().parse_args(["fit", "wide.csv", "--target", "g100", "--out", "out"])
+    assert read_training(options).X._mgr.nblocks <= 2
 
 
 def test_one_seed_gives_one_model_however_the_table_was_saved(table):

@@ -157,15 +157,16 @@ def _table_and_target(options: Namespace) -> _Study:
             _sources.read_table(options.phenotypes, options, **roles),
             options,
         )
-    column = table.pop(leanforest.find_column(table.columns, options.target))
-    kept = column.notna().to_numpy()
-    X, ids, groups = table if kept.all() else table[kept], _sources.id_names(table), None
+    target, ids = leanforest.find_column(table.columns, options.target), _sources.id_names(table)
+    kept, groups = table[target].notna().to_numpy(), None
+    # Not `pop`, which leaves a block for each column, in time that grows with their square.
+    X = (table if kept.all() else table[kept]).drop(columns=target)
     if options.groups is not None:
         name = leanforest.find_column([*ids, *X.columns], options.groups)
         groups = X.index.to_frame()[name] if name in ids else X[name]
         if name not in ids and not _is_among(name, options.covariates):
             X = X.drop(columns=name)
-    return _Study(X, column[kept], groups, ids, len(table) - len(X))
+    return _Study(X, table[target][kept], groups, ids, len(table) - len(X))
 
 
 def _decide_task(column: pd.Series, task: str | None) -> tuple[np.ndarray, bool, str]:
