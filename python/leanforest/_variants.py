@@ -38,8 +38,11 @@ class Variant(NamedTuple):
         return self.allele_1.upper(), self.allele_2.upper()
 
 
+_N_SPACES = len(Variant._fields) - 1
+
+
 def is_record(record: object) -> bool:
-    return isinstance(record, str) and record.count(" ") == len(Variant._fields) - 1
+    return isinstance(record, str) and record.count(" ") == _N_SPACES
 
 
 def variant_names(ids: Sequence[str], records: Sequence[str]) -> list[str]:

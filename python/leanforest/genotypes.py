@@ -120,6 +120,10 @@ class Genotypes:
         names, records = self._names[columns], self._records[columns]
         return Genotypes(calls, self._pedigree, names, records, covariates)
 
+    def _has_features(self, names: tuple[str, ...], records: tuple[str, ...]) -> bool:
+        """Whether these are its features already, which is far quicker to see than to match."""
+        return tuple(self._names.tolist()) == names and tuple(self._records.tolist()) == records
+
     def _as_trained(self, wanted: dict[str, str], owner: str) -> "Genotypes":
         """Return the variants with these names and records, coded alike, and the covariates."""
         columns, swapped = match_variants(
