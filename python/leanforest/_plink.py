@@ -14,7 +14,7 @@ from leanforest._variants import variant_names
 
 _VARIANT_MAJOR, _SAMPLE_MAJOR = b"\x6c\x1b\x01", b"\x6c\x1b\x00"
 # PLINK's two-bit codes 0 to 3 stand for two first alleles, a missing call, one and none.
-_RECODED = pack(np.uint8([2, 3, 1, 0])[unpack(np.arange(256)[:, None])]).tobytes()
+_RECODED = pack(np.array([2, 3, 1, 0], np.uint8)[unpack(np.arange(256)[:, None])]).tobytes()
 
 
 @dataclass(frozen=True)
