@@ -187,7 +187,8 @@ def test_a_locked_result_leaves_the_others_whole(monkeypatch, capsys, is_locked_
 
 def test_a_wide_table_stays_in_one_block(rng):
     """With a block for each column, every later step would loop over them."""
-    pd.DataFrame(rng.normal(size=(9, 300))).add_prefix("g").to_csv("wide.csv", index=False)
+    wide = pd.DataFrame(rng.normal(size=(9, 300))).add_prefix("g")
+    wide.assign(g50="text").to_csv("wide.csv", index=False)
     options = make_parser().parse_args(["fit", "wide.csv", "--target", "g100", "--out", "out"])
     assert read_training(options).X._mgr.nblocks <= 2
 

@@ -141,6 +141,11 @@ def _genotypes_and_target(options: Namespace) -> _Study:
     return _Study(joined.X, pd.Series(joined.y, name=target), groups, ids, joined.n_dropped)
 
 
+def _without(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """`pop` and `drop` would leave a block for each column, which wide tables cannot afford."""
+    return table.take(np.flatnonzero(table.columns != name), axis="columns")
+
+
 def _table_and_target(options: Namespace) -> _Study:
     roles = _target_roles(options, options.groups)
     if options.phenotypes is None:
@@ -159,13 +164,12 @@ def _table_and_target(options: Namespace) -> _Study:
         )
     target, ids = leanforest.find_column(table.columns, options.target), _sources.id_names(table)
     kept, groups = table[target].notna().to_numpy(), None
-    # Not `pop`, which leaves a block for each column, in time that grows with their square.
-    X = (table if kept.all() else table[kept]).drop(columns=target)
+    X = _without(table if kept.all() else table[kept], target)
     if options.groups is not None:
         name = leanforest.find_column([*ids, *X.columns], options.groups)
         groups = X.index.to_frame()[name] if name in ids else X[name]
         if name not in ids and not _is_among(name, options.covariates):
-            X = X.drop(columns=name)
+            X = _without(X, name)
     return _Study(X, table[target][kept], groups, ids, len(table) - len(X))
 
 
