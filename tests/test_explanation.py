@@ -277,3 +277,18 @@ def test_shap_package_draws_the_values(figures):
     beeswarm = shap.plots.beeswarm(explanation, show=False)
     assert {label.get_text() for label in beeswarm.get_yticklabels()} == set(X)
     shap.plots.waterfall(explanation[0], show=False)
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array])
+def test_the_shap_package_gets_the_columns_that_the_model_reads(container):
+    pytest.importorskip("shap")
+    X = np.random.default_rng(0).normal(size=(60, 8))
+    model = lf.TreeBoostingRegressor(3, max_leaf_nodes=2).fit(X, X[:, 2])
+    data = model.shap_values(container(X)).to_shap().data
+    assert_array_equal(data, np.where(model.support_, X, np.nan))
+
+
+def test_a_huge_max_curves_draws_every_curve_once(figures):
+    X, y = mixed(30)
+    result = lf.TreeBoostingRegressor(3).fit(X, y).partial_dependence(X, 0, kind="individual")
+    assert len(result.plot(max_curves=10**12).lines) == len(X) + 1

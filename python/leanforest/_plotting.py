@@ -66,6 +66,19 @@ def largest(scores: np.ndarray, top_n: int | None) -> np.ndarray:
     return np.argsort(-scores, kind="stable")[:top_n]
 
 
+def spaced_rows(n_rows: int, most: int) -> np.ndarray:
+    """Return all row numbers, or `most` of them at even distances."""
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).round().astype(int)
+
+
+def target_position(classes: np.ndarray | None, target: Any) -> int:
+    """Return the position of the class or output that a plot is to show."""
+    labels = [] if classes is None else classes.tolist()
+    if target not in labels:
+        raise ValueError(f"target must be one of {labels}; got {target!r}.")
+    return labels.index(target)
+
+
 def label_rows(ax: Any, labels: Sequence[str], total: int = 0) -> None:
     """Name rows 0, 1, ... from the top, and say so if they are only some of `total`."""
     ax.set_yticks(range(len(labels)), labels)

@@ -1,6 +1,7 @@
 """What the explanations share."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,7 @@ def result_array(shape: tuple[int, ...], what: str) -> np.ndarray:
     return np.zeros(shape)
 
 
-def class_position(classes: np.ndarray | None, target: Any) -> int:
-    """Return the position of a class, given by its label."""
-    labels = [] if classes is None else classes.tolist()
-    if target not in labels:
-        raise ValueError(f"target must be one of {labels}; got {target!r}.")
-    return labels.index(target)
+def as_list(features: Any) -> list[Any]:
+    """Return one feature, or several, as a list."""
+    is_single = isinstance(features, str) or not isinstance(features, Iterable)
+    return [features] if is_single else list(features)

@@ -1,6 +1,6 @@
 """Partial dependence and individual curves."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
@@ -20,7 +20,7 @@ from leanforest._runner import Runner
 from leanforest._schema import Schema, learn
 from leanforest._targets import Targets, row_weights
 from leanforest.genotypes import Genotypes
-from leanforest.inspection._common import result_array
+from leanforest.inspection._common import as_list, result_array
 from leanforest.inspection._dependence_plots import plot_dependence
 from leanforest.inspection._grids import Grid, make_grid
 
@@ -74,8 +74,9 @@ class PartialDependence(Mapping[str, Any]):
         index = pd.MultiIndex.from_product([*keys.values(), *self.grid_values], names=names)
         columns = {}
         if "average" in self:
-            spread = "individual" in self and self.individual.shape
-            means = np.broadcast_to(self.average[:, None], spread) if spread else self.average
+            means = self.average
+            if "individual" in self:
+                means = np.broadcast_to(means[:, None], self.individual.shape)
             columns["average"] = means.ravel()
         if "individual" in self:
             columns["individual"] = self.individual.ravel()
@@ -132,9 +133,8 @@ def partial_dependence(
         raise ValueError("sample_weight weighs the average, which kind='individual' leaves out.")
     if not isinstance(custom_values, Mapping | None):
         raise ValueError(f"custom_values must be a dict by feature; got {custom_values!r}.")
-    single = isinstance(features, str) or not isinstance(features, Iterable)
     request = _Request(
-        [features] if single else list(features),
+        as_list(features),
         kind,
         int(grid_resolution),
         percentiles,
@@ -199,6 +199,7 @@ def _in_one_pass(model: TreeModel, X: Any, request: _Request) -> PartialDependen
         (at, grid.points[order].tolist(), grid.categorical)
         for at, grid, order in zip(customs, grids, orders, strict=True)
     ]
+    # Two classes make one output, that of the second.
     first = int(is_classifier(model) and ensemble.n_outputs == 2)
     shape = (ensemble.n_outputs - first, *map(len, orders))
     if (size := np.prod(shape)) > MAX_GRID_POINTS:
@@ -265,7 +266,7 @@ def _by_scikit_learn(estimator: Any, X: Any, request: _Request) -> PartialDepend
         column = X.iloc[:, at] if is_frame else pd.Series(X[:, at])
         schema, matrix = learn(column.to_frame(str(whole.label(at))))
         grid = request.grid(schema, 0, column_values(matrix, 0), custom)
-        grids.append(Grid(whole.label(at), grid.values, grid.points, grid.categorical, grid.marks))
+        grids.append(replace(grid, label=whole.label(at)))
         # scikit-learn refuses integer columns, which would round the grid.
         if column.dtype.kind in "iub" and is_frame:
             X.isetitem(at, column.astype(np.float64))

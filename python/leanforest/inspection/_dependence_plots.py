@@ -8,7 +8,6 @@ import pandas as pd
 
 from leanforest import _plotting
 from leanforest._plotting import ACCENT, INK, MAIN, PALETTE, feature_text, text
-from leanforest.inspection._common import class_position
 from leanforest.inspection._grids import Grid
 
 if TYPE_CHECKING:
@@ -22,23 +21,22 @@ def plot_dependence(result: "PartialDependence", ax: Any, target: Any, max_curve
         raise ValueError(f"max_curves must be a positive integer; got {max_curves!r}.")
     grids, outputs, curves = result._grids, result.outputs, result.get("individual")
     means = result["average"] if "average" in result else result["individual"].mean(axis=1)
-    chosen = range(len(outputs)) if target is None else [class_position(outputs, target)]
-    title = result.response.capitalize()
+    chosen = range(len(outputs)) if target is None else [_plotting.target_position(outputs, target)]
     if len(chosen) > 1:
         if len(grids) > 1 or curves is not None or len(chosen) > len(PALETTE):
             raise ValueError(f"Choose one of the outputs {outputs.tolist()} with target.")
         series = {text(outputs[at]): means[at] for at in chosen}
         return _one_feature(ax, grids[0], series, None, f"Mean {result.response}")
     (at,) = chosen
-    if result.response == "probability" or len(outputs) > 1:
-        title += f" of {text(outputs[at])}"
+    response = result.response
+    if response == "probability" or len(outputs) > 1:
+        response += f" of {text(outputs[at])}"
     if len(grids) == 2:
-        return _pair(ax, grids, means[at], f"Mean {title[0].lower()}{title[1:]}")
+        return _pair(ax, grids, means[at], f"Mean {response}")
     if curves is None:
-        return _one_feature(
-            ax, grids[0], {"": means[at]}, None, f"Mean {title[0].lower()}{title[1:]}"
-        )
-    rows = np.unique(np.linspace(0, curves.shape[1] - 1, max_curves).astype(int))
+        return _one_feature(ax, grids[0], {"": means[at]}, None, f"Mean {response}")
+    title = response[0].upper() + response[1:]
+    rows = _plotting.spaced_rows(curves.shape[1], max_curves)
     return _one_feature(ax, grids[0], {"Mean": means[at]}, curves[at, rows], title)
 
 

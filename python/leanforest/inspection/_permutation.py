@@ -16,7 +16,7 @@ from leanforest._limits import check_cells
 from leanforest._runner import Runner
 from leanforest._schema import Schema
 from leanforest._support import feature_positions
-from leanforest.inspection._common import class_position, feature_labels, require_forest
+from leanforest.inspection._common import as_list, feature_labels, require_forest
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class PermutationImportance:
         """
         means, errors, rows = self.importances_mean, self.standard_errors, ""
         if target is not None:
-            at = class_position(self.classes, target)
+            at = _plotting.target_position(self.classes, target)
             means = np.asarray(self.class_importances)[:, at]
             errors = self._class_std[:, at] / np.sqrt(self._rises.shape[1])
             rows = f", class {_plotting.text(target)}"
@@ -171,8 +171,7 @@ def _members(groups: Any, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
     names: list[Any] = []
     pairs = []
     for name, features in groups.items() if named else enumerate(groups):  # type: ignore[attr-defined]
-        single = isinstance(features, str) or not isinstance(features, Iterable)
-        positions = feature_positions([features] if single else list(features), schema, "groups")
+        positions = feature_positions(as_list(features), schema, "groups")
         if not positions:
             raise ValueError(f"Group {name!r} in groups is empty.")
         pairs += [(position, len(names)) for position in positions]

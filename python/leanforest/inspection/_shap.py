@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from leanforest import _core, _plotting
+from leanforest._export import to_numbers
 from leanforest._matrix import Matrix, column_values
 from leanforest._model import TreeModel
 from leanforest._schema import Schema
-from leanforest.inspection._common import class_position, feature_labels, result_array
+from leanforest.inspection._common import feature_labels, result_array
 
 _MAX_POINTS = 2000
 _SWARM_BINS = 100
@@ -45,14 +46,17 @@ class ShapValues:
         """Return one output's values and its label. Of two, the second is the default."""
         if target is None and len(self.outputs) > 2:
             raise ValueError(f"Choose one of the outputs {self.outputs.tolist()} with target.")
-        at = -1 if target is None else class_position(self.outputs, target)
+        at = -1 if target is None else _plotting.target_position(self.outputs, target)
         return np.atleast_3d(self.values)[:, :, at], self.outputs[at]
 
-    def _column(self, position: int) -> np.ndarray:
-        if self._needed is not None and position not in self._needed:
-            return np.full(len(self.values), np.nan)
-        column = column_values(self._matrix, position)
-        return np.where(column < 0, np.nan, column) if position in self._schema.levels else column
+    def _shades(self, position: int, rows: np.ndarray) -> np.ndarray:
+        """Return the rows' ranks in a column as shares, or NaN where they have no order."""
+        is_read = self._needed is None or position in self._needed
+        if not is_read or position in self._schema.levels:
+            return np.full(len(rows), np.nan)
+        column = column_values(self._matrix, position)[rows]
+        count = max(np.count_nonzero(~np.isnan(column)), 1)
+        return (rankdata(column, nan_policy="omit") - 0.5) / count
 
     def to_frame(self) -> pd.DataFrame:
         """Return the values with a column for each feature, or each feature and output."""
@@ -67,7 +71,9 @@ class ShapValues:
         """Return a `shap.Explanation`, for the plots of the shap package, which it imports."""
         import shap
 
-        data = np.column_stack([self._column(at) for at in range(len(self.feature_names))])
+        data = to_numbers(self._matrix, self._schema)
+        if self._needed is not None:
+            data[:, np.isin(np.arange(data.shape[1]), self._needed, invert=True)] = np.nan
         shown = data.astype(object) if self._schema.levels else None
         for at, levels in self._schema.levels.items():
             codes = np.nan_to_num(data[:, at], nan=-1).astype(int)
@@ -96,17 +102,12 @@ class ShapValues:
         values, output = self._output(target)
         shown = _plotting.largest(np.abs(values).mean(axis=0), top_n)
         ax = _plotting.axes(ax, 6.5, 1.2 * _plotting.height_for(len(shown)))
-        rows = np.unique(np.linspace(0, len(values) - 1, _MAX_POINTS).astype(int))
+        rows = _plotting.spaced_rows(len(values), _MAX_POINTS)
         colors = colormaps["plasma"].with_extremes(bad=_plotting.MUTED)
         style = {"s": 7, "linewidths": 0, "plotnonfinite": True, "rasterized": True}
         ax.axvline(0, color=_plotting.INK, linewidth=0.6, zorder=0.9)
         for line, at in enumerate(shown):
-            shades = np.full(len(rows), np.nan)
-            if at not in self._schema.levels:
-                column = self._column(at)[rows]
-                count = max(np.count_nonzero(~np.isnan(column)), 1)
-                shades = (rankdata(column, nan_policy="omit") - 0.5) / count
-            x = values[rows, at]
+            x, shades = values[rows, at], self._shades(at, rows)
             dots = ax.scatter(x, line + _swarm(x), c=shades, cmap=colors, vmin=0, vmax=1, **style)
         labels = [_plotting.feature_text(name) for name in self.feature_names[shown]]
         _plotting.label_rows(ax, labels, len(self.feature_names))
