@@ -13,6 +13,7 @@ from plink_files import random_counts, trait, write_plink
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
@@ -83,10 +84,71 @@ def test_divergence_names_the_step_and_spares_the_earlier_fit(estimator):
     assert_array_equal(model.predict(X), before)
 
 
+@pytest.mark.parametrize("estimator", REGRESSORS, ids=repr)
+def test_a_slow_rise_in_risk_is_reported(estimator):
+    with pytest.warns(ConvergenceWarning, match="training risk rose from .* Lower learning_rate"):
+        clone(estimator).set_params(learning_rate=2.05, n_estimators=3).fit(X, y)
+
+
+LOSSES = [
+    {"loss": "squared_error"},
+    {"loss": "absolute_error"},
+    {"loss": "huber"},
+    {"loss": "quantile", "quantile": 0.9},
+    {"loss": "poisson"},
+]
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("options", LOSSES, ids=repr)
+@pytest.mark.parametrize("estimator", REGRESSORS, ids=repr)
+def test_the_units_of_y_change_nothing(estimator, options):
+    model = clone(estimator).set_params(**options)
+    risks, curve = model.fit(X, y).train_risk_, risk_curve(model, X, y, cv=2).mean
+    predictions = model.predict(X)
+    assert risks[-1] < 0.85 * risks[0]
+    for unit in (2.0**-40, 2.0**40):
+        assert_allclose(model.fit(X, y * unit).predict(X) / unit, predictions, rtol=2e-3)
+        scaled = risk_curve(model, X, y * unit, cv=2).mean
+        assert_allclose(scaled / scaled[0], curve / curve[0], rtol=0.05)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", LOSSES, ids=repr)
+@pytest.mark.parametrize("estimator", REGRESSORS, ids=repr)
+def test_a_constant_y_is_predicted(estimator, options):
+    model = clone(estimator).set_params(**options).fit(X, np.full(len(y), 0.3))
+    assert_allclose(model.predict(X), 0.3)
+
+
+@pytest.mark.parametrize("estimator", REGRESSORS[::2], ids=repr)
+def test_a_tiny_huber_delta_learns_as_absolute_loss_does(estimator):
+    huber = clone(estimator).set_params(loss="huber", huber_delta=1e-6).fit(X, y).train_risk_
+    absolute = clone(estimator).set_params(loss="absolute_error").fit(X, y).train_risk_
+    assert huber[-1] / 1e-6 == pytest.approx(absolute[-1], rel=0.05)
+
+
+def test_rows_of_zeros_keep_a_finite_poisson_score():
+    model = StagewiseBoostingRegressor(n_estimators=200, learning_rate=1.0, loss="poisson")
+    counts = 5.0 * (X[:, 0] > 0.5)
+    assert_allclose(model.fit(X, counts).predict(X), counts, atol=0.05)
+
+
+def test_stored_stages_keep_their_own_rates_or_one_for_all(tmp_path):
+    learner = RandomForestRegressor(3, random_state=0)
+    model = StagewiseBoostingRegressor(learner, 4, loss="absolute_error").fit(X, y)
+    model.save(tmp_path / "model.lf")
+    assert_array_equal(load(tmp_path / "model.lf").predict(X), model.predict(X))
+    assert np.abs(y - model.predict(X)).mean() == pytest.approx(model.train_risk_[-1])
+    model._fitted_rate = 0.1
+    model.save(tmp_path / "model.lf")
+    expected = model.offset_ + 0.1 * sum(stage.predict(X) for stage in model.estimators_)
+    assert_allclose(load(tmp_path / "model.lf").predict(X), expected)
+
+
 @pytest.mark.parametrize(
     ("estimator", "target", "message"),
     [
-        (ComponentwiseBoostingRegressor(loss="poisson"), y * 100, "diverged at step 1"),
         (ComponentwiseBoostingRegressor(), y * 1e200, "overflows"),
         (TreeBoostingRegressor(loss="poisson"), y - 14, "no negative values"),
         (TreeBoostingRegressor(loss="poisson"), y * 0, "positive sum"),

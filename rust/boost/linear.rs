@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use fearless_simd_macros::simd;
 
 use super::state::eight;
-use super::{Design, Learner, Loss, State, Term};
+use super::terms::add_multiple;
+use super::{Design, Learner, LineSearch, Loss, State};
 use crate::Result;
 use crate::data::Matrix;
 use crate::error::ensure;
@@ -25,6 +26,7 @@ pub struct LinearLearner<'a> {
     scales: Vec<f64>,
     /// Under squared loss, kept up to date without the rows.
     tracked: Option<Tracked>,
+    search: LineSearch,
 }
 
 /// The design, centred on one fold's weighted means.
@@ -45,7 +47,7 @@ struct Tracked {
 }
 
 impl Centred<'_> {
-    /// Padded with zeros.
+    /// As [`Design::sums`], with a zero for the intercept and then padding.
     fn sums(&mut self, vector: &[f64], squared: bool) -> Result<Vec<f64>> {
         let Self { design, matrix, job, means, tiles } = self;
         let mut sums = design.sums(matrix, vector, means, squared, tiles, job)?;
@@ -96,17 +98,17 @@ impl<'a> LinearLearner<'a> {
         }
         let mut tracked = None;
         if state.loss == Loss::Squared {
-            // Residuals keep a mean of zero, so the intercept need not compete.
-            let squares = state.slopes.iter().zip(weights).filter(|row| *row.1 > 0.0);
-            let risk = squares.map(|(slope, weight)| weight * slope * slope).sum::<f64>() / total;
             let products = terms.products(&state.slopes, weights)?;
-            tracked = Some(Tracked { products, risk, cache: HashMap::new() });
-        } else {
+            tracked = Some(Tracked { products, risk: state.training_risk, cache: HashMap::new() });
+        }
+        // Under these two losses residuals keep a mean of zero, so the intercept need not compete.
+        if !matches!(state.loss, Loss::Squared | Loss::Poisson) {
             squares[design.terms.len()] = total;
         }
         let scale = |&square: &f64| if square > 0.0 { 1.0 / square.sqrt() } else { 0.0 };
         let scales = squares.iter().map(scale).collect();
-        Ok(Self { chosen: Vec::new(), increments: Vec::new(), terms, scales, tracked })
+        let search = LineSearch::new(state, job.level());
+        Ok(Self { chosen: Vec::new(), increments: Vec::new(), terms, scales, tracked, search })
     }
 
     /// Records that a centred term moves by `step`.
@@ -170,19 +172,50 @@ impl<'a> LinearLearner<'a> {
         let term = if let [only] = &products[..] {
             strongest(simd, only, &self.scales)
         } else {
-            let length =
+            let norm =
                 |term: usize| products.iter().map(|of| of[term] * of[term]).sum::<f64>().sqrt();
-            strongest(simd, &(0..self.scales.len()).map(length).collect::<Vec<_>>(), &self.scales)
+            strongest(simd, &(0..self.scales.len()).map(norm).collect::<Vec<_>>(), &self.scales)
         };
         let term = term.unwrap_or(self.terms.means.len());
-        let (column, _) = self.terms.column(term);
+        self.chosen.push(term as u32);
+        let ((column, _), scale) = (self.terms.column(term), self.scales[term]);
+        if state.loss == Loss::Poisson {
+            let fit = products[0][term] * scale * scale;
+            self.move_with_intercept(state, term, column, fit, learning_rate);
+            return Ok(());
+        }
+        let length = self.search.length(state, &column, products[0][term] * scale * scale);
         for (scores, products) in state.scores.chunks_mut(state.stride).zip(products) {
-            let step = learning_rate * (products[term] * self.scales[term]) * self.scales[term];
+            let step = learning_rate * length * (products[term] * scale) * scale;
             add_multiple(scores, &column, step);
             self.record(term, step);
         }
-        self.chosen.push(term as u32);
         Ok(())
+    }
+
+    /// The step under Poisson loss. Rows with large means outweigh the rest, so a term that moved
+    /// alone would mostly upset their level. It turns about their centre instead, and the intercept
+    /// then restores the total of y.
+    fn move_with_intercept(
+        &mut self,
+        state: &mut State,
+        term: usize,
+        mut column: Vec<f64>,
+        fit: f64,
+        learning_rate: f64,
+    ) {
+        // This loss's curvatures are the predicted means.
+        let moments = column.iter().zip(&state.curvatures).map(|(value, mean)| value * mean);
+        let total = state.weighted_sum(state.y.iter().copied());
+        let centre = state.weighted_sum(moments) / total;
+        column.iter_mut().for_each(|value| *value -= centre);
+        let step = learning_rate * self.search.length(state, &column, fit) * fit;
+        add_multiple(&mut state.scores, &column, step);
+        state.evaluate();
+        let lift = libm::log(total / state.weighted_sum(state.curvatures.iter().copied()));
+        state.scores.iter_mut().for_each(|score| *score += lift);
+        let mean = self.terms.means.get(term).unwrap_or(&0.0);
+        self.increments.push([step, lift - step * (mean + centre)]);
     }
 }
 
@@ -195,11 +228,6 @@ impl Learner for LinearLearner<'_> {
             dispatch!(level, simd => self.step_by_rows(simd, state, learning_rate)).map(|()| None)
         }
     }
-}
-
-#[inline(always)]
-fn add_multiple(sums: &mut [f64], values: &[f64], factor: f64) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
 /// The first term whose scaled product is largest in magnitude, unless all are zero. Those within
@@ -219,48 +247,4 @@ fn strongest<S: Simd>(simd: S, products: &[f64], scales: &[f64]) -> Option<usize
         }
     }
     None
-}
-
-/// The terms times their coefficients, row-major with a column for each output. The terms are in
-/// the order of their features, and `coefficients` has a row for each.
-pub fn linear_scores(
-    matrix: &Matrix,
-    terms: &[Term],
-    coefficients: &[f64],
-    n_outputs: usize,
-    job: &Job,
-) -> Result<Vec<f64>> {
-    let mut features: Vec<u32> = terms.iter().map(|term| term.feature).collect();
-    features.dedup();
-    ensure!(
-        features.is_sorted()
-            && features.iter().all(|&feature| (feature as usize) < matrix.n_columns())
-            && n_outputs > 0
-            && coefficients.len() == terms.len() * n_outputs,
-        "the model's terms do not match X"
-    );
-    matrix.require(features.iter().map(|&feature| feature as usize))?;
-    let band = ((1 << 16) / features.len().max(1)).clamp(16, 4096);
-    let mut scores = vec![0.0; matrix.n_rows() * n_outputs];
-    job.map(
-        scores.chunks_mut(band * n_outputs).enumerate(),
-        |tile: &mut Vec<f64>, (index, scores)| {
-            let len = scores.len() / n_outputs;
-            let tile = scratch(tile, len * features.len());
-            matrix.read(index * band..index * band + len, &features, tile, [1, len]);
-            let mut coefficients = coefficients.chunks(n_outputs);
-            for (terms, cells) in
-                terms.chunk_by(|a, b| a.feature == b.feature).zip(tile.chunks(len))
-            {
-                for (term, coefficients) in terms.iter().zip(&mut coefficients) {
-                    for (scores, &cell) in scores.chunks_mut(n_outputs).zip(cells) {
-                        add_multiple(scores, coefficients, term.value(cell)?);
-                    }
-                }
-            }
-            job.advance(len);
-            Ok(())
-        },
-    )?;
-    Ok(scores)
 }

@@ -1,16 +1,20 @@
 //! Forward stagewise boosting: one driver, and the learners that take its steps.
 
 mod design;
+mod line_search;
 mod linear;
 mod loss;
 mod math;
 mod state;
+mod terms;
 mod trees;
 
-pub use design::{Design, Term};
-pub use linear::{LinearLearner, linear_scores};
+pub use design::Design;
+pub use line_search::LineSearch;
+pub use linear::LinearLearner;
 pub use loss::Loss;
 pub use state::{Risks, State};
+pub use terms::{Term, linear_scores};
 pub use trees::{TreeLearner, TreeSettings};
 
 use crate::Result;
@@ -46,7 +50,7 @@ pub struct Fold<'a> {
 }
 
 pub trait Learner {
-    /// Fits the state's gradients, and adds `learning_rate` times that fit to its scores. A learner
+    /// Fits the state's gradients, and adds `learning_rate` times a full step to its scores. A learner
     /// that follows the training risk by itself returns it, and need move only held-out rows.
     fn step(&mut self, state: &mut State, learning_rate: f64) -> Result<Option<f64>>;
 }
@@ -85,7 +89,7 @@ impl Problem<'_> {
             ensure!(
                 now.training <= limit && !now.held_out.is_nan(),
                 "boosting diverged at step {step}: the training risk went from {:.3e} to {:.3e}. \
-                 Lower learning_rate, or rescale y",
+                 Lower learning_rate",
                 start.training,
                 now.training
             );

@@ -29,6 +29,8 @@ pub struct State {
     pub held_out: Vec<f64>,
     pub offset: Vec<f64>,
     pub scores: Vec<f64>,
+    /// As of the last evaluation.
+    pub training_risk: f64,
     /// The negative gradients at the last evaluation.
     pub slopes: Vec<f64>,
     /// Empty unless the loss has them.
@@ -77,6 +79,7 @@ impl State {
             weights: pad(fold.weights),
             held_out: pad(fold.held_out),
             offset,
+            training_risk: f64::NAN,
             slopes: vec![0.0; scores.len()],
             curvatures: vec![0.0; if loss.has_curvature() { scores.len() } else { 0 }],
             scores,
@@ -93,10 +96,19 @@ impl State {
         self.totals[0].0
     }
 
+    /// Over the rows of the fit; the others may have infinite values.
+    pub(super) fn weighted_sum(&self, values: impl Iterator<Item = f64>) -> f64 {
+        values.zip(&self.weights).filter(|row| *row.1 > 0.0).map(|(value, w)| w * value).sum()
+    }
+
     /// A training risk this small may be rounding alone.
     pub(super) fn rounding_of_risk(&self) -> f64 {
         let (weight, constant) = self.totals[0];
-        if self.loss.has_curvature() { 1e-9 * (1.0 + constant.abs() / weight) } else { 0.0 }
+        match self.loss {
+            Loss::Poisson => 1e-9 * (libm::exp(self.offset[0]) + constant.abs() / weight),
+            loss if loss.has_curvature() => 1e-9,
+            _ => 0.0,
+        }
     }
 
     /// Brings the derivatives up to date with the scores.
@@ -106,6 +118,7 @@ impl State {
             (0.0, _) => 0.0,
             (weight, constant) => (sums[part] + constant) / weight,
         });
+        self.training_risk = training;
         Risks { training, held_out }
     }
 
@@ -146,7 +159,7 @@ impl State {
 
 /// The loss of a row without weight may be infinite.
 #[inline(always)]
-fn add_weighted<S: Simd>(sum: f64x8<S>, weight: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
+pub(super) fn add_weighted<S: Simd>(sum: f64x8<S>, weight: f64x8<S>, value: f64x8<S>) -> f64x8<S> {
     weight.simd_gt(0.0).select(sum + weight * value, sum)
 }
 

@@ -9,7 +9,7 @@ use super::ensemble::PyEnsemble;
 use super::input::{Input, PyTable};
 use super::runner::execute;
 use crate::boost::{self, Course, Design, Fold, Learner, LinearLearner, Loss, Problem, State};
-use crate::boost::{Stopping, Term, TreeLearner, TreeSettings};
+use crate::boost::{LineSearch, Stopping, Term, TreeLearner, TreeSettings};
 use crate::criterion::{Criterion, Target};
 use crate::ensemble::Ensemble;
 use crate::grow::{Limits, Plan};
@@ -245,6 +245,9 @@ pub fn boosting_stage(model: &PyEnsemble, step: usize) -> PyResult<PyEnsemble> {
 struct ForeignLearner<'a, 'py> {
     fit: &'a Bound<'py, PyAny>,
     failure: &'a mut Option<PyErr>,
+    search: LineSearch,
+    /// The multiple of each step's fit that was added.
+    rates: Vec<f64>,
 }
 
 impl ForeignLearner<'_, '_> {
@@ -256,27 +259,34 @@ impl ForeignLearner<'_, '_> {
 
 impl Learner for ForeignLearner<'_, '_> {
     fn step(&mut self, state: &mut State, learning_rate: f64) -> Result<Option<f64>> {
-        let fitted = self.call(&state.slopes[..state.n_rows]).map_err(|error| {
+        let mut fitted = self.call(&state.slopes[..state.n_rows]).map_err(|error| {
             *self.failure = Some(error);
             Error::Cancelled
         })?;
-        state.scores.iter_mut().zip(fitted).for_each(|(score, fit)| *score += learning_rate * fit);
+        fitted.resize(state.stride, 0.0);
+        let rate = learning_rate * self.search.length(state, &fitted, 1.0);
+        state.scores.iter_mut().zip(fitted).for_each(|(score, fit)| *score += rate * fit);
+        self.rates.push(rate);
         Ok(None)
     }
 }
 
+/// Returns the course, and the multiple of each step's fit that was added.
+///
 /// Runs on the caller's thread and keeps the GIL, since nearly all the time is spent in `fit`.
 #[pyfunction]
 pub fn boost_foreign<'py>(
     problem: PyProblem,
     fold: PyFold,
     fit: &Bound<'py, PyAny>,
-) -> PyResult<PyCourse<'py>> {
-    let mut failure = None;
-    let learner = ForeignLearner { fit, failure: &mut failure };
-    let outcome = problem.borrow()?.run(fold.borrow()?, &Job::default(), |_| Ok(learner));
-    match outcome.map(|(_, course)| course) {
-        Ok(course) => Ok(to_python(fit.py(), course)),
+) -> PyResult<(PyCourse<'py>, Floats<'py>)> {
+    let (py, job, mut failure) = (fit.py(), Job::default(), None);
+    let outcome = problem.borrow()?.run(fold.borrow()?, &job, |state| {
+        let search = LineSearch::new(state, job.level());
+        Ok(ForeignLearner { fit, failure: &mut failure, search, rates: Vec::new() })
+    });
+    match outcome.map(|(learner, course)| (learner.rates, course)) {
+        Ok((rates, course)) => Ok((to_python(py, course), rates.into_pyarray(py))),
         Err(error) => Err(failure.unwrap_or_else(|| error.into())),
     }
 }

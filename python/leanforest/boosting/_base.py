@@ -1,5 +1,6 @@
 """What all boosters share: the problem that the core's driver solves, and scores as predictions."""
 
+import warnings
 from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
@@ -7,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -42,6 +44,10 @@ LINKS = _REGRESSION_LINKS | _CLASS_LINKS
 # The threshold that keeps 95% of the mean's efficiency under normal errors, in their median
 # absolute deviations.
 _HUBER_DEVIATIONS = 1.345 / 0.6745
+
+# A fit is reported if its training risk ends above its lowest by this share of the constant's risk.
+# Subsamples and the kinks of a loss make it waver by less.
+_REPORTED_RISE = 0.02
 
 # The offset, the training and the held-out risks from step 0, and the number of steps kept.
 Course: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, int]
@@ -175,6 +181,7 @@ class Booster(Model):
         data = self._read(X, y, sample_weight)
         runner = Runner(self.n_jobs, data.schema, self.n_estimators, "steps")
         (offset, train_risk, held_out_risk, n_steps), fitted = self._boost(data, runner)
+        _warn_if_risk_rose(train_risk[: n_steps + 1], data.problem)
         fitted |= {"_schema": data.schema, "_fitted_loss": data.problem.loss}
         fitted |= {"offset_": offset, "train_risk_": train_risk, "n_estimators_": n_steps}
         if held_out_risk.size:
@@ -184,6 +191,18 @@ class Booster(Model):
         if data.problem.loss == "huber":
             fitted["huber_delta_"] = data.problem.loss_parameter
         return self._commit(fitted)
+
+
+def _warn_if_risk_rose(risks: np.ndarray, problem: Problem) -> None:
+    # The deviance is a difference of terms as large as y, and so is never exactly zero.
+    rounding = 1e-12 * problem.y.mean() if problem.loss == "poisson" else 0.0
+    if risks[-1] - risks.min() > _REPORTED_RISE * risks[0] + rounding:
+        warnings.warn(
+            f"The training risk rose from {risks.min():.4g} at step {risks.argmin()} to "
+            f"{risks[-1]:.4g} at step {len(risks) - 1}. Lower learning_rate.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
 
 
 class BoostingRegressor(RegressorMixin, Booster):

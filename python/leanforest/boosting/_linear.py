@@ -11,6 +11,7 @@ from leanforest import _core
 from leanforest._growth import FOREST_CONSTRAINTS
 from leanforest._limits import check_cells
 from leanforest._model import is_array, require
+from leanforest._plotting import target_position
 from leanforest._runner import Runner
 from leanforest._schema import Schema
 from leanforest._support import SupportMixin
@@ -34,6 +35,16 @@ def _term_table(schema: Schema) -> np.ndarray:
     features = np.repeat(np.arange(schema.n_features), counts)
     levels = np.arange(len(features)) - (counts.cumsum() - counts)[features]
     return np.column_stack([features, np.where(n_codes[features] > 0, levels, -1)])
+
+
+def _term_names(schema: Schema, terms: np.ndarray) -> np.ndarray:
+    features, levels = terms.T
+    names = np.array(
+        [schema.names[at] if schema.names else f"x{at}" for at in features.tolist()], object
+    )
+    for at in np.flatnonzero(levels >= 0):
+        names[at] += f"={schema.levels[features[at]][levels[at]]!s}"
+    return names
 
 
 class ComponentwiseBooster(SupportMixin, Booster):
@@ -106,8 +117,9 @@ class ComponentwiseBooster(SupportMixin, Booster):
         matrix, runner = self._convert(X)
         terms = _term_table(self._schema)
         for step, term in enumerate(self.chosen_terms_):
-            count = int(term >= 0)
-            own, increment = terms[term:][:count], self._coef_steps[step:][:count]
+            own, increment = terms[term : term + 1], self._coef_steps[step : step + 1]
+            if term < 0:
+                own, increment = own[:0], increment[:0]
             yield self._intercept_steps[step] + _core.linear_scores(matrix, own, increment, runner)
 
     def transform(self, X: Any) -> Any:
@@ -158,11 +170,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
     @property
     def term_names_(self) -> np.ndarray:
         self._check_fitted()
-        schema, names = self._schema, []
-        for feature, level in _term_table(schema).tolist():
-            name = schema.names[feature] if schema.names else f"x{feature}"
-            names.append(name if level < 0 else f"{name}={schema.levels[feature][level]!s}")
-        return np.array(names, dtype=object)
+        return _term_names(self._schema, _term_table(self._schema))
 
     def _falls(self, owners: np.ndarray, count: int) -> np.ndarray:
         """Sum the falls in risk by owner, given one for each step that chose a term."""
@@ -184,13 +192,10 @@ class ComponentwiseBooster(SupportMixin, Booster):
         """
         paths, output = self._moved_paths(), 0
         if paths.shape[1] > 1:
-            classes = vars(self)["classes_"].tolist()
-            if target not in classes:
-                raise ValueError(f"target must be one of the classes {classes}; got {target!r}.")
-            output = classes.index(target)
+            output = target_position(vars(self)["classes_"], target)
         elif target is not None:
             raise ValueError("target is only for a model of more than two classes.")
-        names = self.term_names_[self._moved_terms()]
+        names = _term_names(self._schema, self._terms)
         falls = self._falls(self.chosen_terms_[self.chosen_terms_ >= 0], 0)[self._moved_terms()]
         return plot_coef_path(paths[:, output], names, falls, top_n, ax)
 
@@ -206,7 +211,8 @@ class ComponentwiseBoostingRegressor(ComponentwiseBooster, BoostingRegressor):
     n_estimators : int
         The number of steps, which `risk_curve` can choose.
     learning_rate : float
-        The share of each fit that is added.
+        The share of a full step that is taken. Under squared loss a full step adds the fitted line,
+        and under the others the multiple of it that lowers the risk most.
     loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson"}
         Under "poisson" the coefficients are those of the log of the mean.
     quantile : float or None

@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from leanforest import _core
 from leanforest._growth import draw_seed
 from leanforest._limits import MAX_ROWS
-from leanforest._model import require
+from leanforest._model import is_array, require
 from leanforest._runner import Runner
 from leanforest._tasks import Progress
 from leanforest.boosting._base import BoostingRegressor, Course, Fold, Problem, Training
@@ -30,6 +30,18 @@ def _indexable(X: Any) -> Any:
     return X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
 
 
+def _base_learner(estimator: Any) -> Any:
+    return DecisionTreeRegressor(max_depth=3) if estimator is None else estimator
+
+
+def _fit_tree_in_any_units(tree: Any, X: Any, target: np.ndarray, options: dict[str, Any]) -> None:
+    """scikit-learn's tree splits no node of variance below 2e-16, so it gets a target near 1."""
+    unit = np.ldexp(1.0, np.frexp(np.abs(target).max())[1])  # a power of two divides exactly
+    tree.fit(X, target / unit, **options)
+    tree.tree_.value[:] *= unit
+    tree.tree_.impurity[:] *= unit * unit
+
+
 @dataclass(frozen=True)
 class ForeignBooster:
     estimator: Any
@@ -37,19 +49,23 @@ class ForeignBooster:
     # None leaves the base learner's own random states alone.
     seed: int | None
 
-    def fit(self, problem: Problem, fold: Fold, on_step: Any) -> Course:
-        """Call `on_step` with each fitted learner."""
+    def fit(self, problem: Problem, fold: Fold, on_step: Any) -> tuple[Course, np.ndarray]:
+        """Call `on_step` with each fitted learner. Also return the multiple of each to add."""
         rows, options = self._rows_and_options(fold.weights)
         is_whole = np.array_equal(rows, np.arange(len(fold.weights)))
         X_fit = self.X if is_whole else _safe_indexing(self.X, rows)
         rng = np.random.default_rng(self.seed)
-        names = [] if self.seed is None else sorted(self.estimator.get_params())
+        prototype = _base_learner(self.estimator)
+        names = [] if self.seed is None else sorted(prototype.get_params())
         seeded = [name for name in names if name.rpartition("__")[2] == "random_state"]
 
         def fit_step(gradient: np.ndarray) -> np.ndarray:
-            learner = clone(self.estimator)
+            learner = clone(prototype)
             learner.set_params(**{name: int(rng.integers(2**31)) for name in seeded})
-            learner.fit(X_fit, gradient[rows], **options)
+            if self.estimator is None:
+                _fit_tree_in_any_units(learner, X_fit, gradient[rows], options)
+            else:
+                learner.fit(X_fit, gradient[rows], **options)
             on_step(learner)
             return np.asarray(learner.predict(self.X), np.float64).reshape(len(gradient))
 
@@ -60,7 +76,7 @@ class ForeignBooster:
         weights = weights[rows]
         if (weights == 1).all():
             return rows, {}
-        if has_fit_parameter(self.estimator, "sample_weight"):
+        if has_fit_parameter(_base_learner(self.estimator), "sample_weight"):
             return rows, {"sample_weight": weights}
         if (weights % 1).any() or weights.sum() > min(100 * len(rows), MAX_ROWS):
             raise ValueError(
@@ -70,7 +86,8 @@ class ForeignBooster:
         return np.repeat(rows, weights.astype(np.int64)), {}
 
     def _held_out_risk(self, problem: Problem, fold: Fold) -> np.ndarray:
-        return self.fit(problem, fold, lambda learner: None)[2]
+        (_, _, held_out_risk, _), _ = self.fit(problem, fold, lambda learner: None)
+        return held_out_risk
 
     def held_out_risks(self, problem: Problem, folds: list[Fold], runner: Runner) -> np.ndarray:
         parallel = Parallel(runner.threads(), prefer="threads", return_as="generator")
@@ -112,7 +129,8 @@ class StagewiseBoostingRegressor(BoostingRegressor):
     estimator: Any
     random_state: Any
     estimators_: list[Any]
-    _fitted_rate: float
+    # The multiple of each learner that is added, or one number for all.
+    _fitted_rate: np.ndarray | float
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = (
         BoostingRegressor._parameter_constraints
@@ -135,23 +153,22 @@ class StagewiseBoostingRegressor(BoostingRegressor):
 
     def _check_state(self) -> None:
         super()._check_state()
-        require(isinstance(self._fitted_rate, float), "_fitted_rate")
+        rate = self._fitted_rate
+        require(isinstance(rate, float) or is_array(rate, "f", self.n_estimators_), "_fitted_rate")
         require(len(self.estimators_) == self.n_estimators_, "estimators_")
         require(all(map(is_regressor, self.estimators_)), "estimators_")
 
-    def _base_learner(self) -> Any:
-        return DecisionTreeRegressor(max_depth=3) if self.estimator is None else self.estimator
-
     def __sklearn_tags__(self) -> Tags:
-        tags, accepted = super().__sklearn_tags__(), get_tags(self._base_learner()).input_tags
+        tags = super().__sklearn_tags__()
+        accepted = get_tags(_base_learner(self.estimator)).input_tags
         tags.input_tags.allow_nan, tags.input_tags.sparse = accepted.allow_nan, accepted.sparse
         return tags
 
     def _booster(self, data: Training) -> ForeignBooster:
-        if is_classifier(self._base_learner()):
+        if is_classifier(_base_learner(self.estimator)):
             raise ValueError(f"estimator must be a regressor, but is {self.estimator!r}.")
         seed = None if self.random_state is None else draw_seed(self.random_state)
-        return ForeignBooster(self._base_learner(), _indexable(data.X), seed)
+        return ForeignBooster(self.estimator, _indexable(data.X), seed)
 
     def _boost(self, data: Training, runner: Runner) -> tuple[Course, dict[str, Any]]:
         learners, progress = [], Progress(self.n_estimators, "steps")
@@ -161,15 +178,16 @@ class StagewiseBoostingRegressor(BoostingRegressor):
             progress.report(len(learners))
 
         with closing(progress):
-            course = self._booster(data).fit(data.problem, Fold(data.weights), keep)
-        return course, {"estimators_": learners, "_fitted_rate": float(self.learning_rate)}
+            course, rates = self._booster(data).fit(data.problem, Fold(data.weights), keep)
+        return course, {"estimators_": learners, "_fitted_rate": rates}
 
     def _steps(self, X: Any) -> Iterator[np.ndarray]:
         n_rows, X = self._convert(X)[0].n_rows, _indexable(X)
         if isinstance(X, Genotypes) and self._schema.names is not None:
             X = self._schema.align(X, None, type(self).__name__)[:, self.feature_names_in_]
-        for learner in self.estimators_:
-            yield self._fitted_rate * np.asarray(learner.predict(X), np.float64).reshape(n_rows, 1)
+        rates = np.broadcast_to(self._fitted_rate, self.n_estimators_)
+        for learner, rate in zip(self.estimators_, rates, strict=True):
+            yield rate * np.asarray(learner.predict(X), np.float64).reshape(n_rows, 1)
 
     def _scores(self, X: Any) -> np.ndarray:
         total = sum(self._steps(X))

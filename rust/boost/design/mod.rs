@@ -1,0 +1,170 @@
+//! The terms of a linear model on a training matrix, each kept in the form that is fastest to sum.
+//!
+//! A numeric feature is one term, and a categorical one has an indicator for each level. Columns
+//! are never centred in memory, so sparse and packed ones stay small and folds share them.
+
+mod sums;
+
+use std::ops::Range;
+
+use super::Term;
+use crate::data::{BLOCK, Matrix, Packed, Packing, Table};
+use crate::error::ensure;
+use crate::parallel::Job;
+use crate::simd::*;
+use crate::{Error, Result};
+
+/// Numeric columns are copied up to this many cells, and otherwise read a tile at a time.
+const MAX_COPIED_CELLS: usize = 1 << 23;
+const TILE_ROWS: usize = 1024;
+const TILE_COLUMNS: usize = 32;
+/// Tables at least this wide have their columns of up to three values packed.
+const MIN_PACKED_COLUMNS: usize = 512;
+
+/// What is known of a matrix's columns. Its methods must be given that same matrix.
+pub struct Design {
+    n_rows: usize,
+    pub terms: Vec<Term>,
+    /// Each feature's first term, and then the number of terms.
+    first_term: Vec<usize>,
+    /// The numeric features that are not packed, and their padded columns if those are copied.
+    plain: Vec<u32>,
+    copy: Vec<f64>,
+    packed: Packed,
+    /// The feature in each packed slot, with the value of each of its three keys.
+    slots: Vec<(usize, [f64; 3])>,
+    slot_of_feature: Vec<Option<u32>>,
+    /// Each categorical feature with its rows' codes.
+    coded: Vec<(usize, Vec<u16>)>,
+}
+
+impl Design {
+    /// `levels` counts each column's category codes as a [`Table`] does. The last stands for levels
+    /// that training never saw, and gets no term.
+    pub fn new(matrix: &Matrix, levels: &[u32], job: &Job) -> Result<Self> {
+        let (n_rows, n_features) = (matrix.n_rows(), matrix.n_columns());
+        ensure!(levels.len() == n_features, "levels must be given for each column");
+        matrix.require(0..n_features)?;
+        let mut design = Self {
+            n_rows,
+            terms: Vec::new(),
+            first_term: vec![0],
+            plain: Vec::new(),
+            copy: Vec::new(),
+            packed: Packed::default(),
+            slots: Vec::new(),
+            slot_of_feature: vec![None; n_features],
+            coded: Vec::new(),
+        };
+        if let Some(lines) = matrix.compressed() {
+            ensure!(lines.by_column, "a sparse matrix must be stored by column for fitting");
+        } else if n_features >= MIN_PACKED_COLUMNS {
+            let table = Table::encode(matrix, levels, Packing::for_candidates(n_features, 0), job)?;
+            design.pack(matrix, table)?;
+        }
+        for (feature, &n_codes) in (0..).zip(levels) {
+            if n_codes > 0 {
+                design
+                    .terms
+                    .extend((0..n_codes - 1).map(|code| Term { feature, level: Some(code) }));
+                let mut codes = vec![0.0; n_rows];
+                matrix.read(0..n_rows, &[feature], &mut codes, [1, n_rows]);
+                let known =
+                    |&code: &f64| Term { feature, level: Some(0) }.value(code).map(|_| code as u16);
+                design
+                    .coded
+                    .push((feature as usize, codes.iter().map(known).collect::<Result<_>>()?));
+            } else {
+                design.terms.push(Term { feature, level: None });
+                if design.slot_of_feature[feature as usize].is_none() {
+                    design.plain.push(feature);
+                }
+            }
+            design.first_term.push(design.terms.len());
+        }
+        design.check_plain(matrix, job)?;
+        let stride = padded(n_rows);
+        if matrix.compressed().is_none() && stride * design.plain.len() <= MAX_COPIED_CELLS {
+            design.copy = vec![0.0; stride * design.plain.len()];
+            matrix.read(0..n_rows, &design.plain, &mut design.copy, [1, stride]);
+        }
+        Ok(design)
+    }
+
+    fn pack(&mut self, matrix: &Matrix, table: Table) -> Result<()> {
+        for feature in 0..table.n_columns() {
+            let Some(slot) = table.packed_slot(feature) else { continue };
+            let keys = || (0..self.n_rows).map(|row| table.packed.key(slot, row));
+            if table.packed.has_missing(slot / BLOCK) && keys().any(|key| key == 0) {
+                return Err(Error::Missing { column: feature });
+            }
+            // A key that no row has gets no weight, so any value serves.
+            let row_with = |key| keys().position(|own| own == key).unwrap_or(0);
+            self.slots.resize(self.slots.len().max(slot + 1), (0, [0.0; 3]));
+            self.slots[slot] = (feature, [1, 2, 3].map(|key| matrix.get(row_with(key), feature)));
+            self.slot_of_feature[feature] = Some(slot as u32);
+        }
+        self.packed = table.packed;
+        Ok(())
+    }
+
+    fn check_plain(&self, matrix: &Matrix, job: &Job) -> Result<()> {
+        let check = |feature, cell| Term { feature, level: None }.value(cell).map(drop);
+        job.map(self.plain.chunks(TILE_COLUMNS), |tile: &mut Vec<f64>, features| {
+            if let Some(lines) = matrix.compressed() {
+                return features.iter().try_for_each(|&feature| {
+                    lines.line(feature as usize).try_for_each(|(_, cell)| check(feature, cell))
+                });
+            }
+            let tile = scratch(tile, TILE_ROWS * features.len());
+            for rows in bands(self.n_rows) {
+                matrix.read(rows.clone(), features, tile, [1, TILE_ROWS]);
+                for (&feature, cells) in features.iter().zip(tile.chunks(TILE_ROWS)) {
+                    cells[..rows.len()].iter().try_for_each(|&cell| check(feature, cell))?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    /// Writes a term's value in each row, and returns a value that many rows share, if it knows one.
+    pub(super) fn column(&self, matrix: &Matrix, term: usize, out: &mut [f64]) -> Option<f64> {
+        let (Term { feature, level }, out) = (self.terms[term], &mut out[..self.n_rows]);
+        if let Some(slot) = self.slot_of_feature[feature as usize] {
+            let (values, mut counts) = (self.slots[slot as usize].1, [0; 3]);
+            for (row, value) in out.iter_mut().enumerate() {
+                let index = self.packed.key(slot as usize, row) as usize - 1;
+                *value = values[index];
+                counts[index] += 1;
+            }
+            return (0..3).max_by_key(|&index| counts[index]).map(|index| values[index]);
+        }
+        match self.plain.binary_search(&feature) {
+            Ok(at) if !self.copy.is_empty() => {
+                out.copy_from_slice(&self.copy[at * padded(self.n_rows)..][..self.n_rows]);
+            }
+            _ => matrix.read(0..self.n_rows, &[feature], out, [1, self.n_rows]),
+        }
+        let level = f64::from(level?);
+        out.iter_mut().for_each(|value| *value = f64::from(*value == level));
+        Some(0.0)
+    }
+
+    /// Each term's value in one row.
+    pub(super) fn row(&self, matrix: &Matrix, row: usize) -> Result<Vec<f64>> {
+        self.terms.iter().map(|term| term.value(matrix.get(row, term.feature as usize))).collect()
+    }
+}
+
+fn ranges(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(step).map(move |first| first..len.min(first + step))
+}
+
+fn bands(n_rows: usize) -> impl Iterator<Item = Range<usize>> {
+    ranges(n_rows, TILE_ROWS)
+}

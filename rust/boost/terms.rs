@@ -1,0 +1,77 @@
+//! The terms of a linear model, and the scores that their coefficients give to new rows.
+
+use crate::data::Matrix;
+use crate::error::ensure;
+use crate::parallel::Job;
+use crate::simd::scratch;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub struct Term {
+    pub feature: u32,
+    /// The category code that it indicates.
+    pub level: Option<u32>,
+}
+
+impl Term {
+    /// The term's value where its feature has `cell`, or an error if that is missing or infinite.
+    #[inline(always)]
+    pub(super) fn value(self, cell: f64) -> Result<f64> {
+        let column = self.feature as usize;
+        match self.level {
+            None if cell.is_finite() => Ok(cell),
+            Some(level) if cell >= 0.0 => Ok(f64::from(cell == f64::from(level))),
+            None if cell.is_infinite() => Err(Error::Infinite { column }),
+            _ => Err(Error::Missing { column }),
+        }
+    }
+}
+
+/// The terms times their coefficients, row-major with a column for each output. The terms are in
+/// the order of their features, and `coefficients` has a row for each.
+pub fn linear_scores(
+    matrix: &Matrix,
+    terms: &[Term],
+    coefficients: &[f64],
+    n_outputs: usize,
+    job: &Job,
+) -> Result<Vec<f64>> {
+    let mut features: Vec<u32> = terms.iter().map(|term| term.feature).collect();
+    features.dedup();
+    ensure!(
+        features.is_sorted()
+            && features.iter().all(|&feature| (feature as usize) < matrix.n_columns())
+            && n_outputs > 0
+            && coefficients.len() == terms.len() * n_outputs,
+        "the model's terms do not match X"
+    );
+    matrix.require(features.iter().map(|&feature| feature as usize))?;
+    let band = ((1 << 16) / features.len().max(1)).clamp(16, 4096);
+    let mut scores = vec![0.0; matrix.n_rows() * n_outputs];
+    job.map(
+        scores.chunks_mut(band * n_outputs).enumerate(),
+        |tile: &mut Vec<f64>, (index, scores)| {
+            let len = scores.len() / n_outputs;
+            let tile = scratch(tile, len * features.len());
+            matrix.read(index * band..index * band + len, &features, tile, [1, len]);
+            let mut coefficients = coefficients.chunks(n_outputs);
+            for (terms, cells) in
+                terms.chunk_by(|a, b| a.feature == b.feature).zip(tile.chunks(len))
+            {
+                for (term, coefficients) in terms.iter().zip(&mut coefficients) {
+                    for (scores, &cell) in scores.chunks_mut(n_outputs).zip(cells) {
+                        add_multiple(scores, coefficients, term.value(cell)?);
+                    }
+                }
+            }
+            job.advance(len);
+            Ok(())
+        },
+    )?;
+    Ok(scores)
+}
+
+#[inline(always)]
+pub(super) fn add_multiple(sums: &mut [f64], values: &[f64], factor: f64) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+}
