@@ -324,6 +324,8 @@ for X in rng.normal(size=(900, 19)), rng.integers(0, 3, (300, 600)):
             model = kind(6).set_params(**{"random_state": 0} if "Tree" in kind.__name__ else {})
             digest.update(model.fit(X, labels).decision_function(X).tobytes())
             digest.update(model.train_risk_.tobytes())
+    for loss in "poisson", "huber", "quantile":
+        digest.update(lf.ComponentwiseBoostingRegressor(6, loss=loss).fit(X, y).coef_.tobytes())
 print(digest.hexdigest())
 """
 
