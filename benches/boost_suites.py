@@ -1,16 +1,13 @@
 """The suites that race boosting: trees against LightGBM and XGBoost, risk curves against mboost."""
 
-import subprocess
 import warnings
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import measure
 import numpy as np
-import pandas as pd
+import r_peers
 import workloads
 from measure import Options, Result
 from suite import OURS, Race
@@ -59,7 +56,7 @@ def _estimator(library: str, work: Workload, trees: Trees, threads: int, seed: i
     )
 
 
-def boost_trees(library: str, trees: Trees, work: Workload, options: Options) -> Result:
+def fit_trees(library: str, trees: Trees, work: Workload, options: Options) -> tuple[Result, Any]:
     small = work.miniature()
     warm_up = _estimator(library, work, replace(trees, steps=1), options.threads, 0)
     warm_up.fit(small.X_train, small.y_train)
@@ -68,45 +65,69 @@ def boost_trees(library: str, trees: Trees, work: Workload, options: Options) ->
         model = _estimator(library, work, trees, options.threads, seed)
         return model.fit(work.X_train, work.y_train)
 
-    return measure.repeat(fit, lambda model: model.predict(work.X_test), work.error)[0]
+    return measure.repeat(fit, lambda model: model.predict(work.X_test), work.error, options)
 
 
-def _all_rows(work: Workload) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """X, y and the counts of the bootstrap samples."""
+def boost_trees(library: str, trees: Trees, work: Workload, options: Options) -> Result:
+    return fit_trees(library, trees, work, options)[0]
+
+
+def _our_linear(options: Options) -> Any:
+    from leanforest import ComponentwiseBoostingRegressor
+
+    return ComponentwiseBoostingRegressor(LINEAR_STEPS, LINEAR_RATE, n_jobs=options.threads)
+
+
+def fit_our_linear(work: Workload, options: Options) -> tuple[Result, Any]:
+    _our_linear(options).set_params(n_estimators=1).fit(work.X_train, work.y_train)
+    return measure.repeat(
+        lambda seed: _our_linear(options).fit(work.X_train, work.y_train),
+        lambda model: model.predict(work.X_test),
+        work.error,
+        options,
+    )
+
+
+def fit_mboost(work: Workload, options: Options) -> Result:
+    settings = {"columns": work.X_train.shape[1], "steps": LINEAR_STEPS, "rate": LINEAR_RATE}
+    matrices = {"X": work.X_train, "y": work.y_train, "X_test": work.X_test}
+    run, predicted = r_peers.mboost(settings, matrices, options)
+    return Result(run["seconds"], run["predict"], work.error(predicted))
+
+
+def _bootstrap_counts(rows: int) -> np.ndarray:
+    return np.random.default_rng(0).multinomial(rows, [1 / rows] * rows, FOLDS).T
+
+
+def _on_all_rows(name: str, folder: Any) -> Workload:
+    work = workloads.load(name, folder)
     X, y = np.vstack([work.X_train, work.X_test]), np.hstack([work.y_train, work.y_test])
-    return X, y, np.random.default_rng(0).multinomial(len(y), [1 / len(y)] * len(y), FOLDS).T
+    return replace(work, X_train=X, y_train=y)
 
 
 def our_curve(work: Workload, options: Options) -> Result:
-    from leanforest import ComponentwiseBoostingRegressor, risk_curve
+    from leanforest import risk_curve
 
-    X, y, counts = _all_rows(work)
-    model = ComponentwiseBoostingRegressor(LINEAR_STEPS, LINEAR_RATE, n_jobs=options.threads)
     warnings.filterwarnings("ignore", "The risk is lowest at the last step")
-    result, _ = measure.repeat(
-        lambda seed: risk_curve(model, X, y, weights=counts), lambda curve: curve.best_risk, float
-    )
-    return replace(result, predict_seconds=None)
+    counts = _bootstrap_counts(len(work.y_train))
+    job = partial(risk_curve, _our_linear(options), work.X_train, work.y_train, weights=counts)
+    return measure.best(job, options, lambda curve: float(curve.best_risk))
 
 
 def mboost_curve(estimated: bool, work: Workload, options: Options) -> Result:
     """If `estimated`, time a fold for each thread and a tenth of the steps, and scale that up."""
-    X, y, counts = _all_rows(work)
     estimated &= not options.all_trees
     folds, steps = (options.threads, LINEAR_STEPS // 10) if estimated else (FOLDS, LINEAR_STEPS)
-    settings = {"rows": len(y), "steps": steps, "rate": LINEAR_RATE, "threads": options.threads}
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        pd.DataFrame([settings]).to_csv(folder / "settings.csv", index=False)
-        for file, values in {"X": X, "y": y, "folds": counts[:, :folds]}.items():
-            np.ascontiguousarray(values.T, dtype=float).tofile(folder / file)
-        script = Path(__file__).with_name("boost.R")
-        subprocess.run([str(options.rscript), script, folder], check=True)
-        run = pd.read_csv(folder / "run.csv").iloc[0]
+    settings = {"columns": work.X_train.shape[1], "steps": steps, "rate": LINEAR_RATE}
+    counts = _bootstrap_counts(len(work.y_train))[:, :folds]
+    matrices = {"X": work.X_train, "y": work.y_train, "folds": counts}
+    run, _ = r_peers.mboost(settings, matrices, options)
     if not estimated:
         return Result(run["seconds"], error=run["risk"])
-    seconds = (run["seconds"] - run["set_up"]) * (LINEAR_STEPS / steps) * (FOLDS / folds)
-    return Result(seconds, notes=[f"{folds} folds of {steps} steps: time scaled, set-up left out"])
+    # Noise can make the set-up seem to take as long as the whole.
+    seconds = max(run["seconds"] - run["set_up"], run["seconds"] / 10)
+    part = Result(seconds, notes=["set-up left out"])
+    return part.scaled(folds * steps, FOLDS * LINEAR_STEPS, "steps")
 
 
 _TREES = {
@@ -130,7 +151,7 @@ RACES = [
         Race(
             "boost_linear",
             name,
-            partial(workloads.load, name),
+            partial(_on_all_rows, name),
             {OURS: our_curve, "mboost": partial(mboost_curve, name == "mice")},
         )
         for name in ("boston", "mice")

@@ -2,6 +2,7 @@
 
 Each library explains a forest of its own with the same settings, and the clock covers only the
 explanation. shap and shapiq explain scikit-learn's forest, and are not charged for reading it.
+They can use only one thread.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from typing import Any
 import measure
 import numpy as np
 import peers
+import r_peers
 import workloads
 from measure import Options, Result
 from sklearn import ensemble, inspection
@@ -20,10 +22,10 @@ from suite import OURS, Race
 from workloads import Workload
 
 GRID_POINTS = 100
-SHAP_ROWS = 128
+SHAP_ROWS, PEER_SHAP_ROWS = 128, 16
 # scikit-learn predicts once for each grid point or column, so a few tell the time of all.
-SKLEARN_GRID_POINTS = 20
-SKLEARN_COLUMNS = 100
+SKLEARN_GRID_POINTS = 10
+SKLEARN_COLUMNS = 30
 
 # Narrow and short, narrow with deep trees, and wide for classes and for regression.
 TREES = {"boston": 400, "diamonds": 20, "madelon": 100, "wide": 30}
@@ -33,21 +35,6 @@ def _load(name: str, folder: Path | None) -> Workload:
     work = workloads.load(name, folder)
     X_train, X_test = (np.asarray(X, float) for X in (work.X_train, work.X_test))
     return replace(work, X_train=X_train, X_test=X_test[:SHAP_ROWS], trees=TREES[name])
-
-
-def _best(job: Callable[[], Any]) -> Result:
-    (_, seconds), peak_bytes = measure.with_peak_memory(measure.timed, job)
-    times = [seconds]
-    while len(times) < measure.MAX_REPEATS and sum(times) < measure.REPEAT_SECONDS:
-        times.append(measure.timed(job)[1])
-    return Result(min(times), peak_bytes=peak_bytes, repeats=len(times))
-
-
-def _scaled(result: Result, done: int, total: int, unit: str) -> Result:
-    if done < total:
-        result.seconds *= total / done
-        result.notes.append(f"timed on {done} of {total} {unit}, and scaled")
-    return result
 
 
 def _our_forest(work: Workload, options: Options) -> Any:
@@ -61,40 +48,37 @@ def _our_forest(work: Workload, options: Options) -> Any:
 
 
 def _sklearn_forest(work: Workload, options: Options) -> Any:
-    forest = peers.sklearn_forest(ensemble, work, options, seed=0)
+    forest = peers.sklearn_forest(ensemble, work, options.threads, seed=0)
     return forest.fit(work.X_train, work.y_train)
 
 
-def _grid(work: Workload, forest: Any) -> tuple[int, np.ndarray]:
+def _grid(forest: Any, work: Workload) -> tuple[int, np.ndarray]:
     """The feature that the trees gain most from, which is the hardest for a single pass."""
     feature = int(forest.feature_importances_.argmax())
     return feature, np.linspace(*np.quantile(work.X_train[:, feature], [0.05, 0.95]), GRID_POINTS)
 
 
-def our_dependence(work: Workload, options: Options) -> Result:
-    forest = _our_forest(work, options)
-    feature, grid = _grid(work, forest)
-    return _best(
-        partial(forest.partial_dependence, work.X_train, [feature], custom_values={feature: grid})
-    )
+def our_dependence(forest: Any, work: Workload, options: Options) -> Result:
+    feature, grid = _grid(forest, work)
+    job = partial(forest.partial_dependence, work.X_train, [feature], custom_values={feature: grid})
+    return measure.best(job, options)
 
 
-def sklearn_dependence(work: Workload, options: Options) -> Result:
-    forest = _sklearn_forest(work, options)
-    feature, grid = _grid(work, forest)
+def sklearn_dependence(forest: Any, work: Workload, options: Options) -> Result:
+    feature, grid = _grid(forest, work)
     grid = grid if options.all_trees else grid[:: GRID_POINTS // SKLEARN_GRID_POINTS]
     job = partial(inspection.partial_dependence, forest, work.X_train, [feature], method="brute")
-    result = _best(partial(job, custom_values={feature: grid}))
-    return _scaled(result, len(grid), GRID_POINTS, "points")
+    result = measure.best(partial(job, custom_values={feature: grid}), options)
+    return result.scaled(len(grid), GRID_POINTS, "points")
 
 
-def our_permutation(work: Workload, options: Options) -> Result:
-    forest = _our_forest(work, options)
-    return _best(partial(forest.oob_permutation_importance, work.X_train, work.y_train))
+def our_permutation(forest: Any, work: Workload, options: Options) -> Result:
+    job = partial(forest.oob_permutation_importance, work.X_train, work.y_train)
+    return measure.best(job, options)
 
 
-def sklearn_permutation(work: Workload, options: Options) -> Result:
-    forest, X = _sklearn_forest(work, options), work.X_train
+def sklearn_permutation(forest: Any, work: Workload, options: Options) -> Result:
+    X = work.X_train
     count = X.shape[1] if options.all_trees else min(X.shape[1], SKLEARN_COLUMNS)
     whole = X.copy()
 
@@ -104,52 +88,64 @@ def sklearn_permutation(work: Workload, options: Options) -> Result:
 
     scoring = score_with if count < X.shape[1] else None
     job = partial(inspection.permutation_importance, forest, X[:, :count], work.y_train)
-    result = _best(partial(job, scoring=scoring, n_repeats=1))
-    return _scaled(result, count + 1, X.shape[1] + 1, "predictions")
+    result = measure.best(partial(job, scoring=scoring, n_repeats=1), options)
+    return result.scaled(count + 1, X.shape[1] + 1, "predictions")
 
 
 def ranger_permutation(work: Workload, options: Options) -> Result:
-    """What the importance adds to a fit."""
-    work = replace(work, y_test=work.y_test[:SHAP_ROWS])
-    plain, measuring = (peers.ranger(work, options, kind) for kind in ("none", "permutation"))
-    note = f"a fit of {measuring.seconds:.3f} s less one of {plain.seconds:.3f} s"
-    return Result(measuring.seconds - plain.seconds, repeats=measuring.repeats, notes=[note])
+    work = replace(work, y_test=work.y_test[:SHAP_ROWS], X_test=work.X_test[:SHAP_ROWS])
+    kinds = ("none", "permutation")
+    return measure.added(*(r_peers.forest("ranger", work, options, kind) for kind in kinds))
 
 
-def our_shap(work: Workload, options: Options) -> Result:
-    return _best(partial(_our_forest(work, options).shap_values, work.X_test))
+def our_shap(forest: Any, work: Workload, options: Options) -> Result:
+    return measure.best(partial(forest.shap_values, work.X_test[:SHAP_ROWS]), options)
 
 
-def _on_some_rows(explain: Callable[[Any], Any], work: Workload, options: Options) -> Result:
-    rows = work.X_test if options.all_trees else work.X_test[: SHAP_ROWS // 4]
+def on_some_rows(explain: Callable[[Any], Any], work: Workload, options: Options) -> Result:
+    all_rows = work.X_test[:SHAP_ROWS]
+    rows = all_rows if options.all_trees else all_rows[:PEER_SHAP_ROWS]
     explain(rows[:1])
-    result = _scaled(_best(partial(explain, rows)), len(rows), len(work.X_test), "rows")
-    if options.threads > 1:
-        result.notes.append("can use only one thread")
-    return result
+    return measure.best(partial(explain, rows), options).scaled(len(rows), len(all_rows), "rows")
 
 
-def shap_shap(work: Workload, options: Options) -> Result:
+def shap_shap(forest: Any, work: Workload, options: Options) -> Result:
     import shap
 
-    explainer = shap.TreeExplainer(_sklearn_forest(work, options))
-    return _on_some_rows(partial(explainer.shap_values, check_additivity=False), work, options)
+    explainer = shap.TreeExplainer(forest)
+    return on_some_rows(partial(explainer.shap_values, check_additivity=False), work, options)
 
 
-def shapiq_shap(work: Workload, options: Options) -> Result:
+def shapiq_shap(forest: Any, work: Workload, options: Options) -> Result:
     import shapiq
 
-    explainer = shapiq.TreeExplainer(_sklearn_forest(work, options), index="SV", max_order=1)
-    return _on_some_rows(explainer.explain_X, work, options)
+    explainer = shapiq.TreeExplainer(forest, index="SV", max_order=1)
+    return on_some_rows(explainer.explain_X, work, options)
 
+
+def _after_fit(
+    fit: Callable[..., Any], job: Callable[..., Result], work: Workload, options: Options
+) -> Result:
+    return job(fit(work, options), work, options)
+
+
+_ours = partial(partial, _after_fit, _our_forest)
+_theirs = partial(partial, _after_fit, _sklearn_forest)
 
 _JOBS = {
-    "pd": ({OURS: our_dependence, "sklearn": sklearn_dependence}, None),
+    "pd": ({OURS: _ours(our_dependence), "sklearn": _theirs(sklearn_dependence)}, None),
     "perm": (
-        {OURS: our_permutation, "sklearn": sklearn_permutation, "ranger": ranger_permutation},
+        {
+            OURS: _ours(our_permutation),
+            "sklearn": _theirs(sklearn_permutation),
+            "ranger": ranger_permutation,
+        },
         "sklearn",
     ),
-    "shap": ({OURS: our_shap, "shap": shap_shap, "shapiq": shapiq_shap}, "shap"),
+    "shap": (
+        {OURS: _ours(our_shap), "shap": _theirs(shap_shap), "shapiq": _theirs(shapiq_shap)},
+        "shap",
+    ),
 }
 
 RACES = [

@@ -3,17 +3,15 @@
 from functools import partial
 
 import peers
+import r_peers
 import workloads
 from measure import Contestant
-from suite import OURS, Race
+from suite import AVX2, OURS, Race
 
 CONTESTANTS: dict[str, Contestant] = {
-    OURS: peers.leanforest,
+    **{library: partial(peers.race, library) for library in peers.FORESTS},
     "leanforest-array": peers.leanforest_on_array,
-    "sklearn": peers.sklearn,
-    "intelex": peers.intelex,
-    "ranger": peers.ranger,
-    "RRF": peers.rrf,
+    **{package: partial(r_peers.forest, package) for package in ("ranger", "RRF")},
 }
 
 # The trees grown by peers that would otherwise take up most of the run.
@@ -68,7 +66,7 @@ _FIT = [
 ]
 
 RACES = [
-    *_races("fit", _FIT, _PLAIN),
+    *_races("fit", _FIT, [AVX2, *_PLAIN, "ydf", "pyfru", "fastforest"]),
     *_races("genotypes", ["mice", "snps"], [*_PLAIN, "RRF"], reference="sklearn"),
     *_races("regularized", ["mice_regularized", "snps_regularized"], ["ranger", "RRF"]),
     *_races("tables", ["flights", "sparse"], _PLAIN),

@@ -1,4 +1,4 @@
-# Times ranger or RRF on the folder that peers.py wrote, by the same rules as measure.py.
+# Times ranger or RRF on the folder that r_peers.py wrote, by the same rules as measure.py.
 
 setwd(commandArgs(trailingOnly = TRUE))
 job <- read.csv("settings.csv")
@@ -30,7 +30,8 @@ packages <- list(
       )
     },
     predict = function(model, X) {
-      predict(model, X, num.threads = job$threads, verbose = FALSE)$predictions
+      # It warns against predicting with a forest grown for corrected importance.
+      suppressWarnings(predict(model, X, num.threads = job$threads, verbose = FALSE))$predictions
     },
     selected = function(model) {
       splits <- lapply(seq_len(model$num.trees), function(tree) treeInfo(model, tree)$splitvarID)
@@ -57,7 +58,12 @@ high_water_mark <- function() {
   1024 * as.numeric(gsub("\\D", "", grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)))
 }
 
-seconds <- function(expression) system.time(expression, gcFirst = FALSE)[["elapsed"]]
+# system.time rounds to milliseconds.
+seconds <- function(expression) {
+  start <- Sys.time()
+  force(expression)
+  as.numeric(Sys.time() - start, units = "secs")
+}
 
 X_train <- read_matrix("X_train", job$train_rows)
 X_test <- read_matrix("X_test", job$test_rows)

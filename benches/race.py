@@ -6,19 +6,17 @@ is the fastest peer's fit time over the row's, so more is faster.
 """
 
 import argparse
-import pickle
-import shutil
 import sys
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import boost_suites
 import explain_suite
 import forest_suites
 import select_suite
-from measure import Options, isolated
-from suite import LIBRARIES, Race, is_installed
+from measure import Options, isolated, pickled
+from suite import OURS, Race, add_library_arguments, chosen_libraries
 from table import Table
 from workloads import MissingData
 
@@ -32,17 +30,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--data", type=Path, metavar="FOLDER", help="holds mice.bed, madelon.npz and so on")
     add("--threads", type=int, default=1, help="for every library (default: 1)")
     add("--only", nargs="+", choices=names, default=names, metavar="NAME", help="%(choices)s")
-    add("--libraries", nargs="+", choices=LIBRARIES, metavar="NAME", help="%(choices)s")
-    add("--rscript", metavar="PATH", help="R's Rscript (default: the one on PATH)")
-    add("--all-trees", action="store_true", help="never estimate a slow peer from fewer trees")
+    add_library_arguments(parser)
     add("--markdown", action="store_true", help="print Markdown tables")
     args = parser.parse_args()
     if args.threads < 1:
         parser.error("--threads must be at least 1")
     if args.data and not args.data.is_dir():
         parser.error(f"--data: {args.data} is not a folder")
-    if args.rscript and not shutil.which(args.rscript):
-        parser.error(f"--rscript: {args.rscript} is not a program")
     return args
 
 
@@ -54,12 +48,12 @@ def run(race: Race, libraries: list[str], data: Path | None, options: Options, o
         out.add_note(race.name, "", f"skipped: {missing}")
         return True
     results, finished = {}, True
-    with TemporaryDirectory() as folder:
-        workload_file = Path(folder, "workload.pickle")
-        workload_file.write_bytes(pickle.dumps(workload, protocol=5))
+    with pickled(workload) as workload_file:
         for library, contestant in race.contestants.items():
             if library not in libraries:
                 continue
+            if OURS in results:
+                options = replace(options, our_error=results[OURS].error)
             try:
                 results[library] = isolated(contestant, workload_file, options)
             except Exception as error:  # One failure should not cost the rest of a long run.
@@ -71,13 +65,8 @@ def run(race: Race, libraries: list[str], data: Path | None, options: Options, o
 
 def main() -> int:
     args = parse_arguments()
-    options = Options(args.threads, args.rscript or shutil.which("Rscript"), args.all_trees)
-    wanted = args.libraries or LIBRARIES
-    libraries = [library for library in wanted if is_installed(library, options.rscript)]
-    if absent := ", ".join(library for library in wanted if library not in libraries):
-        if args.libraries:
-            sys.exit(f"Not installed: {absent}")
-        print(f"Not installed, so left out: {absent}")
+    options = Options(args.threads, args.rscript, args.all_trees)
+    libraries = chosen_libraries(args)
     print(f"Threads: {options.threads}")
     races = [
         race

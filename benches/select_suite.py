@@ -43,19 +43,19 @@ def cross_validated(work: Workload, options: Options) -> Result:
 def one_forest(work: Workload, options: Options) -> Result:
     """scikit-learn's forest with a third of the columns as candidates, selecting nothing."""
     work = replace(work, trees=SKLEARN_TREES)
-    return peers.on_fewer_trees(peers.sklearn, TIMED_SKLEARN_TREES, work, options)
+    return peers.on_fewer_trees(partial(peers.race, "sklearn"), TIMED_SKLEARN_TREES, work, options)
 
 
-def _screen_result(job: Callable[[], np.ndarray]) -> Result:
-    (scores, seconds), peak_bytes = measure.with_peak_memory(measure.timed, job)
-    return Result(seconds, peak_bytes=peak_bytes, notes=[f"{(scores > 0.15).sum()} kept"])
+def _screen_result(job: Callable[[], np.ndarray], options: Options) -> Result:
+    result = measure.best(job, options, lambda scores: int((scores > 0.15).sum()))
+    return replace(result, error=None, notes=[f"{result.error} kept"])
 
 
 def screen(work: Workload, options: Options) -> Result:
     from leanforest import CorrelationScreen
 
     model = CorrelationScreen(n_jobs=options.threads)
-    return _screen_result(lambda: model.fit(work.X_train, work.y_train).scores_)
+    return _screen_result(lambda: model.fit(work.X_train, work.y_train).scores_, options)
 
 
 def sklearn_screen(work: Workload, options: Options) -> Result:
@@ -63,7 +63,8 @@ def sklearn_screen(work: Workload, options: Options) -> Result:
     from sklearn.feature_selection import r_regression
 
     return _screen_result(
-        lambda: np.abs(r_regression(rankdata(work.X_train, axis=0), rankdata(work.y_train)))
+        lambda: np.abs(r_regression(rankdata(work.X_train, axis=0), rankdata(work.y_train))),
+        options,
     )
 
 

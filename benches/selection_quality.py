@@ -14,6 +14,7 @@ import pandas as pd
 from joblib import Memory
 from selection_peers import PEERS, forest
 from selection_sets import PROBLEMS, split
+from table import markdown_row
 from workloads import MissingData
 
 from leanforest import ForestSelector
@@ -60,7 +61,7 @@ def mean_errors(name: str, data: Path | None, cached: Callable[..., Any]) -> dic
 
 def print_row(*cells: Any) -> None:
     texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print("|", " | ".join(texts), "|", flush=True)
+    print(markdown_row(*texts), flush=True)
 
 
 def print_heading(*cells: str) -> None:

@@ -44,12 +44,12 @@ _friedman = partial(make_correlated_friedman, copy_noise=0.1, return_X_y=True, r
 
 PROBLEMS = {
     "friedman": _tuning(_friedman, 5, 10),
-    "madelon": _tuning(workloads._npz, 6, 5, True, "madelon.npz"),
-    "mice HDL": _tuning(workloads._mice, 15, 5, file="mice.bed"),
-    "wheat": _tuning(workloads._npz, 15, 10, file="wheat.npz"),
-    "prostate": _tuning(workloads._npz, 5, 20, True, "prostate.npz"),
-    "isolet": Problem(workloads._npz, 15, 5, True, "isolet.npz"),
-    "mice ALP": Problem(partial(workloads._mice, trait="Biochem.ALP"), 15, 5, file="mice.bed"),
+    "madelon": _tuning(workloads.npz, 6, 5, True, "madelon.npz"),
+    "mice HDL": _tuning(workloads.mice, 15, 5, file="mice.bed"),
+    "wheat": _tuning(workloads.npz, 15, 10, file="wheat.npz"),
+    "prostate": _tuning(workloads.npz, 5, 20, True, "prostate.npz"),
+    "isolet": Problem(workloads.npz, 15, 5, True, "isolet.npz"),
+    "mice ALP": Problem(partial(workloads.mice, trait="Biochem.ALP"), 15, 5, file="mice.bed"),
     "digits": Problem(partial(load_digits, return_X_y=True), 10, 5, True),
     "cancer": Problem(partial(load_breast_cancer, return_X_y=True), 4, 20, True),
     "ames": Problem(_ames, 8, 5),
@@ -60,11 +60,7 @@ PROBLEMS = {
 @cache
 def _table(name: str, folder: Path | None) -> simulated.Table:
     problem = PROBLEMS[name]
-    if problem.file is None:
-        return problem.source()
-    if folder is None or not (folder / problem.file).exists():
-        raise workloads.MissingData(f"{name} needs a data folder that holds {problem.file}")
-    return problem.source(folder / problem.file)
+    return workloads.read(problem.source, problem.file, folder)
 
 
 def split(name: str, seed: int, folder: Path | None) -> list[np.ndarray]:

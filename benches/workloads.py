@@ -90,12 +90,12 @@ def _flights() -> simulated.Table:
     return frame.drop(columns=unused), frame["arr_delay"].to_numpy()
 
 
-def _npz(path: Path) -> simulated.Table:
+def npz(path: Path) -> simulated.Table:
     with np.load(path) as arrays:
         return arrays["X"], arrays["y"]
 
 
-def _mice(path: Path, trait: str = "Biochem.HDL") -> simulated.Table:
+def mice(path: Path, trait: str = "Biochem.HDL") -> simulated.Table:
     from bed_reader import open_bed
 
     phenotypes = pd.read_csv(path.with_name("mice_phenotypes.csv"), index_col="IID")
@@ -127,14 +127,14 @@ class Recipe:
 _friedman = partial(simulated.friedman, 170_000, 30)
 _friedman_small = partial(simulated.friedman, 20_000, 30)
 _friedman_wide = partial(simulated.friedman, 400, 5_000)
-_MICE = Recipe(_mice, 10, file="mice.bed")
+_MICE = Recipe(mice, 10, file="mice.bed")
 _SNPS = Recipe(partial(simulated.genotypes, 1_035, 48_910), 10, train_size=835)
 
 RECIPES = {
     "boston": Recipe(_boston, 400, candidates=5),
-    "prostate": Recipe(_npz, 500, classification=True, file="prostate.npz"),
-    "madelon": Recipe(_npz, 100, classification=True, file="madelon.npz"),
-    "isolet": Recipe(_npz, 100, classification=True, file="isolet.npz"),
+    "prostate": Recipe(npz, 500, classification=True, file="prostate.npz"),
+    "madelon": Recipe(npz, 100, classification=True, file="madelon.npz"),
+    "isolet": Recipe(npz, 100, classification=True, file="isolet.npz"),
     "diamonds": Recipe(_diamonds, 40),
     "friedman": Recipe(_friedman, 10, train_size=150_000),
     "friedman_classes": Recipe(
@@ -160,15 +160,22 @@ class MissingData(FileNotFoundError):
     """The workload reads a file that the data folder lacks."""
 
 
+def read(source: Callable[..., Any], file: str | None, data_folder: str | Path | None) -> Any:
+    """Call a source, with the path of its file if it has one."""
+    if file is None:
+        return source()
+    if data_folder is None or not (path := Path(data_folder, file)).exists():
+        raise MissingData(f"it needs a data folder that holds {file}")
+    return source(path)
+
+
 def load(name: str, data_folder: str | Path | None = None) -> Workload:
-    """Build the workload of that name in `RECIPES`; the rows and the split never vary."""
-    recipe = RECIPES[name]
-    if recipe.file is None:
-        X, y = recipe.source()
-    elif data_folder is not None and (path := Path(data_folder, recipe.file)).exists():
-        X, y = recipe.source(path)
-    else:
-        raise MissingData(f"{name} needs a data folder that holds {recipe.file}")
+    return build(RECIPES[name], data_folder)
+
+
+def build(recipe: Recipe, data_folder: str | Path | None = None) -> Workload:
+    """The rows and the split never vary."""
+    X, y = read(recipe.source, recipe.file, data_folder)
     X_train, X_test, y_train, y_test = train_test_split(
         X, y, train_size=recipe.train_size, random_state=0
     )
