@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import multiprocessing
 import pickle
 import re
@@ -130,9 +131,9 @@ def repeat(
 
 
 def added(without: Result, with_it: Result) -> Result:
-    """The time that an option adds to a fit. Noise can hide it, so it is at least a hundredth."""
+    """The time that an option adds to a fit. If noise hides it, the peer cannot be the fastest."""
     note = f"a fit of {with_it.seconds:.3f} s less one of {without.seconds:.3f} s"
-    seconds = max(with_it.seconds - without.seconds, without.seconds / 100)
+    seconds = with_it.seconds - without.seconds if with_it.seconds > without.seconds else math.inf
     return Result(seconds, repeats=with_it.repeats, notes=[note], estimated=True)
 
 

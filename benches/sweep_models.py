@@ -112,8 +112,10 @@ def our_dependence(entrant: Entrant) -> Result:
 
 
 def pyfru_permutation(entrant: Entrant) -> Result:
-    build = partial(adapters.Pyfru, importance=True)
-    return measure.added(fit(entrant), peers.fit_with(build, entrant.work, entrant.options)[0])
+    # A difference of two times needs more repeats than either.
+    options = replace(entrant.options, repeat_seconds=4 * entrant.options.repeat_seconds)
+    builds = (partial(adapters.Pyfru, importance=wanted) for wanted in (False, True))
+    return measure.added(*(peers.fit_with(build, entrant.work, options)[0] for build in builds))
 
 
 def ydf_shap(entrant: Entrant) -> Result:

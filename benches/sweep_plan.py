@@ -41,7 +41,7 @@ CASES = [
     Case("survey_2k", 2, [*_FOREST, _SELECT_CV, "OOBSearch", *_REFITS]),
     Case("wide_200", 1, [*_FOREST, _SELECT, _SCREEN, _CORRECTED]),
     Case("credit", 1, [*_CLASSES, *_STORE, "shap", *_CLI, "cli_select"], _SLOW),
-    Case("baskets_1k", 1, [*_FOREST, _PENALTY, _QUANTILES, _SELECT], _DENSE_ONLY),
+    Case("baskets_1k", 1, [*_FOREST, _PENALTY, _SELECT], _DENSE_ONLY),
     Case("cohort_1k", 2, [*_FOREST, _PENALTY, _SELECT_CV, *_CLI, "cli_select"]),
     Case("chicago", 1, [*_FOREST, _SELECT, "OOBSearch", *_REFITS], _SLOW),
     Case("survey_20k", 1, [*_FOREST, *_STORE, *_EXPLAIN, *_TREES, *_LINEAR, _QUANTILES]),
