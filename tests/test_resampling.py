@@ -146,6 +146,14 @@ def test_resamples_keep_classes_and_groups(data):
     assert all(set(np.bincount(rows // 10)) == {0, 10} for rows, _ in seen[5:])
 
 
+def test_resamples_take_the_task_of_the_whole(rng):
+    # On its own, half of these rows would hold too many values to pass for classes.
+    X, y = rng.normal(size=(80, 2)), np.arange(80) % 20
+    X[:, 1] += 50 * np.abs(y - 9.5)
+    selector = StabilitySelector(CorrelationScreen(0.95), 5, random_state=0).fit(X, y)
+    assert list(selector.frequencies_) == [0, 1]
+
+
 def test_a_path_is_a_fit_and_a_cross_validation_for_each_value(data):
     X, y = data
     path = selection_path(forest(), X, y, "guide_strength", [0.1, 0.99], KFold(3))

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -247,6 +248,41 @@ def test_sparse_input_and_several_outputs(rng):
 def test_the_task_is_inferred(rng, y, has_classes):
     selector = ForestSelector(method="guided").fit(rng.random((30, 2)), list(y))
     assert is_classifier(selector.estimator_) == hasattr(selector, "predict_proba") == has_classes
+
+
+@pytest.mark.filterwarnings("error")
+def test_counts_are_not_taken_for_classes_in_silence(rng):
+    X = rng.random((300, 3))
+    counts = rng.poisson(4 * X[:, 0])
+    for selector in ForestSelector(None, 1), CorrelationScreen():
+        with pytest.warns(UserWarning, match="as counts do"):
+            selector.fit(X, counts)
+        for plain in counts.astype(float), np.arange(300) % 5, counts > 6:
+            selector.fit(X, plain)
+
+
+def test_screens_keep_what_marks_a_middle_label(rng):
+    X, y = rng.normal(size=(300, 4)), np.arange(300) % 3
+    X[:, 2] += 5 * (y == 1)
+    for selector in CorrelationScreen(0.3), ForestSelector(None, 1, screen=0.3):
+        assert list(selector.fit(X, y).selected_features_) == [2]
+
+
+def test_inverse_transform_is_scikit_learns(data):
+    X, y = data[0].drop(columns="copy"), data[1]
+    ours, theirs = CorrelationScreen(0.35).fit(X, y), SelectKBest(f_regression, k=2).fit(X, y)
+    expected, kept = theirs.inverse_transform(theirs.transform(X)), ours.transform(X)
+    for table in kept, kept.iloc[:, ::-1], pl.from_pandas(kept), kept.to_numpy():
+        assert np.array_equal(ours.inverse_transform(table), expected)
+    spread = ours.inverse_transform(sparse.csc_array(kept))
+    assert spread.format == "csc" and np.array_equal(spread.toarray(), expected)
+    assert np.isnan(ours.inverse_transform([[np.nan, 1]])).sum() == 1
+    with pytest.raises(ValueError, match="the 2 selected columns"):
+        ours.inverse_transform(X)
+    with pytest.raises(ValueError, match=r"missing columns.*'b'"):
+        ours.inverse_transform(X[["a", "c"]])
+    nothing = CorrelationScreen(1).fit(X, y)
+    assert np.array_equal(nothing.inverse_transform(X[[]]), np.zeros(X.shape))
 
 
 def test_the_task_follows_the_estimator():

@@ -27,7 +27,7 @@ def test_the_screen_is_spearman_with_ties_and_gaps(seed):
 def test_the_screen_on_unordered_classes_and_constants(rng):
     y = rng.integers(3, size=200)
     X = pd.DataFrame({"middle": (y == 1) + rng.normal(0, 0.1, 200), "same": 1.0, "none": np.nan})
-    assert CorrelationScreen(0.3).fit(X, y).transform(X).shape == (200, 0)
+    assert CorrelationScreen(0.3, task="regression").fit(X, y).transform(X).shape == (200, 0)
     for screen, labels in (
         (CorrelationScreen(task="classification"), y),
         (CorrelationScreen(), y.astype(str)),

@@ -7,6 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
@@ -29,6 +30,8 @@ def feature_positions(features: Any, schema: Schema, name: str) -> list[int]:
 
 
 class SupportMixin(TransformerMixin, Model):
+    """A transformer that keeps the columns recorded by `_selection`."""
+
     # Positions in the order of their selection.
     _selected: np.ndarray
 
@@ -86,6 +89,25 @@ class SupportMixin(TransformerMixin, Model):
             position = {label: at for at, label in enumerate(labels)}
             return table_columns(X, [position[name] for name in self.get_feature_names_out()])
         return table_columns(X, needed)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return an array or sparse matrix of the training width, zero in the dropped columns."""
+        kept = self.get_support(indices=True)
+        if np.ndim(X) != 2 or np.shape(X)[1] != len(kept):
+            raise ValueError(
+                f"X must hold the {len(kept)} selected columns, but has shape {np.shape(X)}."
+            )
+        if self._matched_labels(X) is not None:
+            X = self.transform(X)  # which matches the names and restores the training order
+        shape = np.shape(X)[0], self.n_features_in_
+        if issparse(X):
+            rows = X.tocsr()
+            spread = type(rows)((rows.data, kept[rows.indices], rows.indptr), shape, copy=True)
+            return spread.asformat(X.format)
+        values = np.asarray(X)
+        spread = np.zeros(shape, values.dtype)
+        spread[:, kept] = values
+        return spread
 
     def _matched_labels(self, X: Any) -> list[str] | None:
         """Return the names of X's columns, if they are matched by name and not by position."""

@@ -4,7 +4,6 @@ from collections.abc import Sized
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from leanforest._bagging import BaseForest, Training
@@ -19,32 +18,20 @@ from leanforest.regularized import (
     RegularizedForestClassifier,
     RegularizedForestRegressor,
 )
+from leanforest.selection._task import holds_classes
 
 
-def holds_classes(y: Any, most_integers: int = 30) -> bool:
-    """Guess the task: text, booleans, two whole values, or a few integers that repeat."""
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        return True
-    values = np.asarray(y)
-    if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
-        return False
-    values = pd.Series(values.ravel()).infer_objects()
-    if values.dtype.kind not in "iuf":
-        return values.dtype.kind not in "cmM"
-    distinct = values.unique()
-    if values.dtype.kind == "f":
-        return len(distinct) == 2 and bool((distinct == distinct.round()).all())
-    return len(distinct) <= min(most_integers, max(2, len(values) // 3))
+def default_forest(y: Any) -> RegularizedForest:
+    """Return the estimator that stands for None."""
+    remedy = "Set estimator to a RegularizedForestRegressor or a RegularizedForestClassifier."
+    if holds_classes(y, remedy):
+        return RegularizedForestClassifier()
+    return RegularizedForestRegressor(node_size=5)
 
 
 def resolved_forest(estimator: Any, y: Any, n_jobs: Any = None, random_state: Any = None) -> Any:
     """Return a checked copy of `estimator`, or a default for y, with an integer seed."""
-    if estimator is not None:
-        forest = clone(estimator)
-    elif holds_classes(y):
-        forest = RegularizedForestClassifier()
-    else:
-        forest = RegularizedForestRegressor(node_size=5)
+    forest = default_forest(y) if estimator is None else clone(estimator)
     if not isinstance(forest, RegularizedForest):
         raise TypeError(
             "estimator must be a RegularizedForestRegressor or RegularizedForestClassifier; "

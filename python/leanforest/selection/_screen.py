@@ -15,12 +15,13 @@ from leanforest._runner import Runner, thread_count
 from leanforest._schema import Schema, learn
 from leanforest._support import Selector
 from leanforest._targets import Targets, class_targets, regression_targets, row_weights
-from leanforest.selection._forests import holds_classes
+from leanforest.selection._task import holds_classes
 
 
 def correlations(
     schema: Schema, matrix: Matrix, targets: Targets, sample_weight: Any, n_jobs: int | None
 ) -> np.ndarray:
+    """Return each column's score, as `CorrelationScreen` defines it."""
     runner = Runner(n_jobs, schema)
     target = targets.to_core("squared_error" if targets.classes is None else "gini")
     table = _core.survey_table(matrix, schema.level_counts(), runner)
@@ -39,7 +40,8 @@ class CorrelationScreen(Selector):
     threshold : float
         In [0, 1].
     task : "auto", "regression" or "classification"
-        Whether y is ordered. "auto" takes numbers as ordered, and text as classes.
+        Whether y is ordered. "auto" takes text, booleans, two whole values or up to 30 repeating
+        integers for classes.
     categorical_features, n_jobs
         As in the forests.
 
@@ -75,15 +77,17 @@ class CorrelationScreen(Selector):
         self.categorical_features = categorical_features
         self.n_jobs = n_jobs
 
+    def _takes_classes(self, y: Any) -> bool:
+        if self.task == "auto":
+            return holds_classes(y, "Set the screen's task to 'regression' or 'classification'.")
+        return self.task == "classification"
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score every column."""
         self._validate_params()
         thread_count(self.n_jobs)
         schema, matrix = learn(X, self.categorical_features)
-        has_classes = self.task == "classification" or (
-            self.task == "auto" and holds_classes(y, most_integers=2)
-        )
-        read = class_targets if has_classes else regression_targets
+        read = class_targets if self._takes_classes(y) else regression_targets
         targets = read(y, matrix.n_rows, type(self).__name__)
         scores = correlations(schema, matrix, targets, sample_weight, self.n_jobs)
         kept = _plotting.largest(scores, None)[: np.count_nonzero(scores > self.threshold)]

@@ -21,8 +21,10 @@ from leanforest._support import Selector
 from leanforest._targets import class_targets, regression_targets, row_weights
 from leanforest._tasks import run_tasks
 from leanforest.selection._folds import Rows
-from leanforest.selection._forests import holds_classes, resolved_forest
+from leanforest.selection._forests import default_forest
+from leanforest.selection._screen import CorrelationScreen
 from leanforest.selection._selector import BaseForestSelector
+from leanforest.selection._task import holds_classes
 
 
 class _Study(NamedTuple):
@@ -44,6 +46,32 @@ def _steps(selector: Any) -> Iterator[Any]:
             yield from _steps(step)
 
 
+def _paths(selector: Any, parameter: str) -> list[str]:
+    """Return the names under which the selector and its parts have it, shortest first."""
+    names = (name for name in selector.get_params() if name.split("__")[-1] == parameter)
+    return sorted(names, key=len)
+
+
+def _set_everywhere(selector: Any, parameter: str, value: Any) -> None:
+    selector.set_params(**dict.fromkeys(_paths(selector, parameter), value))
+
+
+def _first_set(selector: Any, parameter: str, default: Any = None) -> Any:
+    """Return the first value other than None that the selector or a part of it has."""
+    values = map(selector.get_params().get, _paths(selector, parameter))
+    return next((value for value in values if value is not None), default)
+
+
+def _takes_classes(selector: Any, y: Any) -> bool:
+    """The last step that knows its task decides, and y where none does."""
+    for step in reversed(list(_steps(selector))):
+        if is_classifier(step) or is_regressor(step):
+            return is_classifier(step)
+        if isinstance(step, CorrelationScreen) and step.task != "auto":
+            return step.task == "classification"
+    return holds_classes(y, "Give y as floats if it is ordered, and as text if it is not.")
+
+
 def _drawn_rows(study: _Study, seed: int) -> np.ndarray:
     rng = np.random.RandomState(seed)
     units = [
@@ -57,8 +85,7 @@ def _select(study: _Study, seed: int) -> np.ndarray:
     """Return the positions of the features that one resample selects."""
     drawn = _drawn_rows(study, seed)
     rows, selector = study.rows.take(drawn), clone(study.selector)
-    seeded = [name for name in selector.get_params() if name.split("__")[-1] == "random_state"]
-    selector.set_params(**dict.fromkeys(seeded, seed))
+    _set_everywhere(selector, "random_state", seed)
     X, kept, steps = rows.X, None, list(_steps(selector))
     for step in steps:
         options: dict[str, Any] = dict(rows.weighting)
@@ -130,8 +157,11 @@ class StabilitySelector(Selector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _template(self, y: Any, is_weighted: bool) -> Any:
-        """Return the selector to clone, with all that depends on the whole of y settled."""
+    def _template(self, y: Any, is_weighted: bool) -> tuple[Any, bool]:
+        """Return the selector to clone, and whether y holds classes.
+
+        The task is settled on the whole of y, since a resample could suggest another.
+        """
         selector = clone(self.selector)
         for step in _steps(selector):
             if not hasattr(type(step), "get_support"):
@@ -139,19 +169,20 @@ class StabilitySelector(Selector):
             if is_weighted and not has_fit_parameter(step, "sample_weight"):
                 raise ValueError(f"The rows are weighted, but {step!r} takes no weights.")
             if isinstance(step, BaseForestSelector) and step.estimator is None:
-                step.estimator = resolved_forest(None, y).set_params(random_state=None)
+                step.estimator = default_forest(y)
         if self.n_jobs is not None:
-            names = [name for name in selector.get_params() if name.split("__")[-1] == "n_jobs"]
-            selector.set_params(**dict.fromkeys(names, self.n_jobs))
-        return selector
+            _set_everywhere(selector, "n_jobs", self.n_jobs)
+        has_classes = _takes_classes(selector, y)
+        for step in _steps(selector):
+            if isinstance(step, CorrelationScreen) and step.task == "auto":
+                step.task = "classification" if has_classes else "regression"
+        return selector, has_classes
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Run the selector on each resample. Rows that share a label in `groups` stay together."""
         self._validate_params()
         thread_count(self.n_jobs)
-        selector = self._template(y, sample_weight is not None)
-        *_, last = _steps(selector)
-        has_classes = is_classifier(last) or (not is_regressor(last) and holds_classes(y))
+        selector, has_classes = self._template(y, sample_weight is not None)
         schema, matrix = learn(X, _first_set(selector, "categorical_features", "from_dtype"))
         read = class_targets if has_classes else regression_targets
         targets = read(y, matrix.n_rows, type(self).__name__)
@@ -197,10 +228,3 @@ class StabilitySelector(Selector):
         ax.axvline(self.threshold, color=_plotting.ACCENT, linestyle="--", linewidth=1)
         ax.set_xlim(0, 1.02)
         return ax
-
-
-def _first_set(selector: Any, parameter: str, default: Any = None) -> Any:
-    """Return the first value other than None that the selector or a part of it has."""
-    params = selector.get_params()
-    names = sorted((name for name in params if name.split("__")[-1] == parameter), key=len)
-    return next((params[name] for name in names if params[name] is not None), default)
