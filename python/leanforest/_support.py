@@ -97,7 +97,7 @@ class SupportMixin(TransformerMixin, Model):
             raise ValueError(
                 f"X must hold the {len(kept)} selected columns, but has shape {np.shape(X)}."
             )
-        if self._matched_labels(X) is not None:
+        if len(kept) and self._matched_labels(X) is not None:
             X = self.transform(X)  # which matches the names and restores the training order
         shape = np.shape(X)[0], self.n_features_in_
         if issparse(X):
