@@ -132,6 +132,20 @@ def test_stability(data, inner):
     assert selector.plot().patches[0].get_width() == 1
 
 
+def test_skipping_the_refit_changes_no_vote(data, rng):
+    class Refitting(ForestSelector):
+        pass
+
+    weights = rng.random(180)
+    quick, whole = (
+        StabilitySelector(make_pipeline(CorrelationScreen(0.02), kind(forest(), 3)), 3)
+        .fit(*data, weights)
+        .frequencies_
+        for kind in (ForestSelector, Refitting)
+    )
+    assert np.array_equal(quick, whole)
+
+
 def test_resamples_keep_classes_and_groups(data):
     X, y = data[0], np.arange(180) < 4
     seen = []

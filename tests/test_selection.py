@@ -20,12 +20,24 @@ from leanforest import (
     ForestSelectorCV,
     RandomForestRegressor,
     StabilitySelector,
+    _core,
 )
 from leanforest import RegularizedForestClassifier as Classifier
 from leanforest import RegularizedForestRegressor as Regressor
 from leanforest.datasets import make_correlated_friedman
+from leanforest.selection import _linear
+from leanforest.selection._allowance import checked_allowance
+from leanforest.selection._trials import Trials
 
-_BOOTSTRAP = "a bootstrap of weighted rows is not one of repeated rows"
+
+def expected_failures(estimator):
+    if hasattr(estimator, "predict"):
+        reason = "a bootstrap of weighted rows is not one of repeated rows"
+    elif getattr(estimator, "task", None) == "auto":
+        reason = "with three classes, the allowance for chance counts rows and not weights"
+    else:
+        return {}
+    return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
 
 
 @parametrize_with_checks(
@@ -36,12 +48,9 @@ _BOOTSTRAP = "a bootstrap of weighted rows is not one of repeated rows"
         ForestSelectorCV(Classifier(10), 2, cv=2, method="guided"),
         StabilitySelector(Regressor(3), 3),
         CorrelationScreen(0.01),
+        CorrelationScreen(0.01, task="regression"),
     ],
-    expected_failed_checks=lambda estimator: {
-        f"check_sample_weight_equivalence_on_{layout}_data": _BOOTSTRAP
-        for layout in ("dense", "sparse")
-        if hasattr(estimator, "predict")
-    },
+    expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -224,6 +233,30 @@ def test_categories_many_classes_and_balancing(rng):
     selector = ForestSelector(estimator, 2).fit(X, y)
     assert sorted(selector.selected_features_) == ["site", "x2"]
     assert selector.score(X[["site", "x2"]], y) == 1
+
+
+def test_a_tall_table_is_searched_on_samples(rng, monkeypatch):
+    X = rng.random((60_000, 5))
+    y = 2 * X[:, 3] + X[:, 1] + rng.normal(0, 0.1, 60_000)
+    draws, grow = [], _core.grow_forest
+
+    def counting(table, target, sampling, *arguments, **options):
+        draws.append(sampling.max_draws)
+        return grow(table, target, sampling, *arguments, **options)
+
+    monkeypatch.setattr(_core, "grow_forest", counting)
+    selector = ForestSelector(forest(n_estimators=3, max_depth=4), 2).fit(X, y)
+    assert list(selector.selected_features_) == [3, 1]
+    assert set(draws[:-1]) == {10_000} and draws[-1] == 60_000
+
+
+def test_the_linear_start_is_not_fooled_by_paired_rows(rng, monkeypatch):
+    monkeypatch.setattr(_linear, "_MOST_CELLS", 1500)
+    X, y = rng.normal(size=(200, 10)), np.arange(200) % 2
+    X[:, 6] += 2 * y
+    data = forest()._read(X, y, None)
+    allowance = checked_allowance(forest(), data.schema, 1, None, None)
+    assert _linear.stagewise_order(Trials(forest(), data), allowance, np.ones(10)) == [6]
 
 
 def test_sparse_input_and_several_outputs(rng):

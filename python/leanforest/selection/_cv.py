@@ -19,6 +19,7 @@ from leanforest.selection._folds import (
     standard_error,
 )
 from leanforest.selection._forests import plain_like, refit
+from leanforest.selection._ranking import Ranker
 from leanforest.selection._selector import SHARED_CONSTRAINTS, BaseForestSelector
 
 # Up to this many features every k is scored; beyond, each is a tenth above the last.
@@ -26,7 +27,7 @@ _EVERY_SIZE = 30
 
 
 class _Study(NamedTuple):
-    selector: "ForestSelectorCV"
+    ranker: Ranker
     forest: Any
     rows: Rows
     judge: Judge
@@ -46,7 +47,7 @@ def _score_fold(study: _Study, fold: Fold) -> list[float]:
     forest, judge = study.forest, study.judge
     train, test = (study.rows.take(part) for part in fold)
     data = forest._read(*train)
-    ranking = study.selector._rank(forest, data, study.most)[0]
+    ranking = study.ranker.rank(forest, data, study.most)[0]
 
     def score(size: int) -> float:
         if not size:
@@ -145,7 +146,8 @@ class ForestSelectorCV(BaseForestSelector):
         forest = self._forest(y)
         data = forest._read(X, y, sample_weight)
         most = min(self.max_features_to_select, forest.max_selected or self.max_features_to_select)
-        limits = self._allowance(forest, data, most)
+        ranker = self._ranker()
+        limits = ranker.allowance(forest, data, most)
         rows, judge = Rows.of(data), Judge.of(self.scoring, forest)
         folds = make_folds(5 if self.cv is None else self.cv, rows, groups, forest)
         sizes = _sizes(max(1, len(limits.always)), limits.count)
@@ -159,17 +161,13 @@ class ForestSelectorCV(BaseForestSelector):
         def choose(scores: np.ndarray) -> int:
             return first + one_standard_error(scores[:, first:])
 
-        # A bare copy travels with the tasks, since `cv` may be a generator.
-        ranker = ForestSelectorCV(
-            costs=self.costs, budget=self.budget, method=self.method, screen=self.screen
-        )
         study = _Study(ranker, forest, rows, judge, sizes, limits.count)
         found = np.array(run_tasks(_score_fold, study, folds, "folds"))
         scores, on_all = found[:, :-1], found[:, -1]
         unseen = np.array(
             [row[choose(np.delete(scores, at, axis=0))] for at, row in enumerate(scores)]
         )
-        ranking, allowance = self._rank(forest, data, limits.count)
+        ranking, allowance = ranker.rank(forest, data, limits.count)
         selected = ranking[: sizes[choose(scores)]]
         results = {
             "n_features": np.array(sizes),

@@ -9,7 +9,7 @@ from leanforest.selection._trials import Trials
 
 _STEP = 0.1
 _STEPS_PER_FEATURE = 50
-_MOST_CELLS = 1 << 24
+_MOST_ROWS, _MOST_CELLS = 50_000, 1 << 24
 # Sums of products of integers this small are exact, so no BLAS or thread count can change them.
 _LEVELS = 1 << 12
 
@@ -24,7 +24,9 @@ def stagewise_order(trials: Trials, allowance: Allowance, worth: np.ndarray) -> 
     Missing values take the middle rank. Categories have no ranks, so they never enter.
     """
     matrix, rows = trials.data.matrix, np.flatnonzero(trials.shares)
-    rows = rows[:: 1 + len(rows) * matrix.n_columns // _MOST_CELLS]
+    if len(rows) > (most := min(_MOST_ROWS, 1 + _MOST_CELLS // matrix.n_columns)):
+        # Every n-th row could follow a period in the table, such as cases paired with controls.
+        rows = np.sort(np.random.RandomState(trials.data.seed).choice(rows, most, replace=False))
     shares = trials.shares[rows] / trials.shares[rows].sum()
     columns = np.zeros((matrix.n_columns, len(rows)))
     for position in set(range(matrix.n_columns)) - trials.data.schema.levels.keys():

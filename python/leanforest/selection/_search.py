@@ -26,8 +26,9 @@ _FEW_TREES, _SOME_TREES, _MANY_TREES = 32, 48, 160
 _DECIDING_STREAM = 1 << 19
 # Exchanges stop after this many rounds, or this many in a row without a gain.
 _EXCHANGE_ROUNDS, _PATIENCE = 12, 3
-# In standard errors.
+# The lead, in standard errors, that an exchange needs.
 _EXCHANGE_MARGIN = 1.5
+# Scales the lead that a start needs over the linear one.
 _CAUTION = 0.6
 
 _error = attrgetter("error")
@@ -44,19 +45,19 @@ def search(
     n_open = np.count_nonzero(allowance.affordable(allowance.always))
     if not n_open:
         return allowance.always
-    published = allowance.filled(allowance.always, guided)
-    if len(published) == len(allowance.always) + n_open:
-        return _finished(trials, published, allowance)
+    by_estimator = allowance.filled(allowance.always, guided)
+    if len(by_estimator) == len(allowance.always) + n_open:
+        return _finished(trials, by_estimator, allowance)
     with closing(Progress(4, "stages", trials.forest.verbose > 0)) as progress:
-        rankings = [_screened(trials, allowance, way, importance) for way in allowance.worths()]
-        pool = np.unique(np.concatenate([published, *rankings]))
+        rankings = [_survivors(trials, allowance, way, importance) for way in allowance.worths()]
+        pool = np.unique(np.concatenate([by_estimator, *rankings]))
         trials, worths = trials.within(pool), [way[pool] for way in allowance.worths()]
         allowance, table = allowance.within(pool), trials.table()
         progress.report(1)
 
-        starts, steady = [np.searchsorted(pool, published).tolist()], []
-        for worth, screened in zip(worths, rankings, strict=True):
-            ranking = _eliminated(trials, allowance, worth, np.searchsorted(pool, screened))
+        starts, steady = [np.searchsorted(pool, by_estimator).tolist()], []
+        for worth, survivors in zip(worths, rankings, strict=True):
+            ranking = _eliminated(trials, allowance, worth, np.searchsorted(pool, survivors))
             starts.append(allowance.filled(allowance.always, ranking))
             starts += pooled_starts(trials, table, allowance, worth, ranking)
             steady.append(allowance.filled(stagewise_order(trials, allowance, worth), ranking))
@@ -78,7 +79,7 @@ def _finished(trials: Trials, features: list[int], allowance: Allowance) -> list
     return _without_idle(trials, order, len(allowance.always))
 
 
-def _screened(
+def _survivors(
     trials: Trials, allowance: Allowance, worth: np.ndarray, importance: np.ndarray | None
 ) -> np.ndarray:
     """Return the features that survive recursive elimination down to the size of the pool."""

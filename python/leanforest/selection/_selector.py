@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -17,30 +16,21 @@ from sklearn.utils.metaestimators import available_if
 from leanforest import _plotting
 from leanforest._bagging import BaseForest, Training, _without_single_output
 from leanforest._growth import SHARE, count_from
-from leanforest._guides import guide_scores
 from leanforest._model import is_array, require
 from leanforest._runner import Runner
 from leanforest._subsets import matrix_columns
 from leanforest._support import Selector
 from leanforest.selection._allowance import (
     Allowance,
-    checked_allowance,
-    singled_out,
-    without_barred,
 )
 from leanforest.selection._forests import (
-    for_columns,
     mean_outputs,
-    narrowed,
     refit,
     resolved_forest,
 )
-from leanforest.selection._screen import correlations
-from leanforest.selection._search import search
+from leanforest.selection._ranking import Ranker
 from leanforest.selection._substitutes import find_substitutes
 from leanforest.selection._trials import Trials
-
-_RANKING_NODES = 0.025
 
 SHARED_CONSTRAINTS: dict[str, list[Any]] = {
     "estimator": "no_validation",  # type: ignore[dict-item]
@@ -87,47 +77,8 @@ class BaseForestSelector(Selector):
         self._validate_params()
         return resolved_forest(self.estimator, y, self.n_jobs, self.random_state)
 
-    def _allowance(self, forest: Any, data: Training, count: int | None) -> Allowance:
-        return checked_allowance(forest, data.schema, count, self.costs, self.budget)
-
-    def _rank(self, forest: Any, data: Training, count: int | None) -> tuple[list[int], Allowance]:
-        """Return the best set, most useful first, and the limits with what proved barred."""
-        allowance = self._allowance(forest, data, count)
-        passes = ~singled_out(forest, data.schema)
-        if self.screen is not None:
-            arguments = data.schema, data.matrix, data.targets, data.sample_weight, forest.n_jobs
-            passes &= correlations(*arguments) > self.screen
-        passes[allowance.always] = True
-        if passes.all():
-            return self._rank_among(forest, data, allowance, count)
-        kept, costs = np.flatnonzero(passes), np.full(len(passes), np.inf)
-        ranking: list[int] = []
-        if kept.size:
-            if callable(forest.guide) or hasattr(forest.guide, "fit"):
-                # The user's own guide expects the user's own table.
-                forest = clone(forest).set_params(guide=guide_scores(forest, forest._growth(data)))
-            forest, inner = for_columns(forest, data.schema, kept), narrowed(data, kept)
-            ranking, left = self._rank_among(forest, inner, allowance.within(kept), count)
-            costs[kept] = left.costs
-        return kept[ranking].tolist(), replace(allowance, costs=costs)
-
-    def _rank_among(
-        self, forest: Any, data: Training, allowance: Allowance, count: int | None
-    ) -> tuple[list[int], Allowance]:
-        guided, sets_count = clone(forest), count is None and self.budget is None
-        if self.method == "search" and not sets_count:
-            # Only its ranking is needed, for which small nodes take most time and say least.
-            node_size = max(forest.node_size or 1, int(_RANKING_NODES * Trials(forest, data).draws))
-            guided.set_params(node_size=node_size, oob_score=False)
-        allowance = without_barred(allowance, guided._fit(data))
-        if sets_count:
-            allowance = replace(allowance, count=min(allowance.count, len(guided._selected)))
-        # Features that the forest never used follow in the order of its guide.
-        ranking = np.lexsort((-guided.gain_factors_, -guided._ensemble.purity("relative")))
-        if self.method == "guided":
-            return allowance.filled(allowance.always, ranking.tolist()), allowance
-        importance = guided.guide_scores_ if _is_importance(forest.guide) else None
-        return search(Trials(forest, data), allowance, ranking, importance), allowance
+    def _ranker(self) -> Ranker:
+        return Ranker(self.costs, self.budget, self.method, self.screen)
 
     def _refitted(
         self, forest: Any, data: Training, selected: list[int], allowance: Allowance
@@ -222,10 +173,6 @@ class BaseForestSelector(Selector):
         return metric(y, predicted, sample_weight=sample_weight)
 
 
-def _is_importance(guide: Any) -> bool:
-    return isinstance(guide, str) and guide == "importance"
-
-
 class ForestSelector(BaseForestSelector):
     """Select the best k features, or the best within a budget, and refit a forest on them.
 
@@ -296,16 +243,22 @@ class ForestSelector(BaseForestSelector):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Select and refit. If this fails or is interrupted, the earlier fit stays as it was."""
+        return self._commit(self._refitted(*self._choose(X, y, sample_weight)))
+
+    def _choose(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Any, Training, list[int], Allowance]:
+        """Return the arguments of `_refitted`, and fit nothing."""
         forest, wanted = self._forest(y), self.n_features_to_select
         data = forest._read(X, y, sample_weight)
-        selected, allowance = self._rank(forest, data, wanted)
+        selected, allowance = self._ranker().rank(forest, data, wanted)
         if self.budget is None and len(selected) < (wanted or 0):
             warnings.warn(
                 f"n_features_to_select={wanted}, but only {len(selected)} features can be "
                 "selected; all of them are.",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self._commit(self._refitted(forest, data, selected, allowance))
+        return forest, data, selected, allowance
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the selected features' importance in the refitted forest, and return the axes."""

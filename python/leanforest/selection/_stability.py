@@ -23,7 +23,7 @@ from leanforest._tasks import run_tasks
 from leanforest.selection._folds import Rows
 from leanforest.selection._forests import default_forest
 from leanforest.selection._screen import CorrelationScreen
-from leanforest.selection._selector import BaseForestSelector
+from leanforest.selection._selector import BaseForestSelector, ForestSelector
 from leanforest.selection._task import holds_classes
 
 
@@ -91,7 +91,11 @@ def _select(study: _Study, seed: int) -> np.ndarray:
         options: dict[str, Any] = dict(rows.weighting)
         if study.groups is not None and has_fit_parameter(step, "groups"):
             options["groups"] = study.groups[drawn]
-        support = step.fit(X, rows.y, **options).get_support(indices=True)
+        if step is steps[-1] and type(step) is ForestSelector:
+            # Nobody would see its substitutes and its refitted forest.
+            _, _, support, _ = step._choose(X, rows.y, rows.sample_weight)
+        else:
+            support = step.fit(X, rows.y, **options).get_support(indices=True)
         kept = support if kept is None else kept[support]
         if step is steps[-1] or not len(kept):
             break

@@ -1,4 +1,4 @@
-"""The pool of promising columns, and the greedy ways to fill a selection from it."""
+"""Recursive elimination, and the greedy ways to fill a selection from a pool."""
 
 from collections.abc import Callable
 
@@ -10,12 +10,14 @@ from leanforest.selection._trials import Trials
 
 _ELIMINATION_TREES = 100
 _SURVEY_TREES = 32
+# Splits on sparse columns peel off few rows each, and leave long chains of nearly equal nodes.
+_POOL_DEPTH = 16
 # The smallest nodes that count, as shares of a tree's draws.
 _ELIMINATION_NODES = 1 / 60
 SURPLUS_NODES = 0.025
 RESIDUAL_NODES = 0.1
 # Residuals of a prediction shrunk by this much keep some weight on what goes with y itself.
-SHRINKAGE = 0.8
+_SHRINKAGE = 0.8
 
 
 def descending(scores: np.ndarray) -> np.ndarray:
@@ -63,7 +65,7 @@ def pooled_starts(
     """Return the sets that grow by pooled surplus, and by gain on out-of-bag residuals."""
     small, large = trials.rows_for(SURPLUS_NODES), trials.rows_for(RESIDUAL_NODES)
     # Its nodes reveal interactions among features of which none is chosen yet.
-    on_pool = trials.grow(np.arange(len(worth)), _SURVEY_TREES, 0, small)
+    on_pool = trials.grow(np.arange(len(worth)), _SURVEY_TREES, 0, small, max_depth=_POOL_DEPTH)
 
     def surplus(chosen: list[int]) -> np.ndarray:
         return on_pool.surplus(table, chosen, small) * worth
@@ -72,7 +74,7 @@ def pooled_starts(
         if not chosen:
             return on_pool.surplus(table, chosen, large) * worth
         trial = trials.grow(chosen, _SURVEY_TREES, len(chosen), small)
-        left = SHRINKAGE * trial.residuals + (1 - SHRINKAGE) * trials.outputs
+        left = _SHRINKAGE * trial.residuals + (1 - _SHRINKAGE) * trials.outputs
         return trial.gain_on(left, table, large) * worth
 
     return [_greedy(allowance, ranking, scores) for scores in (surplus, residual_gain)]

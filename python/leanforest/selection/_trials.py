@@ -11,7 +11,7 @@ import numpy as np
 
 from leanforest import _core
 from leanforest._bagging import Training
-from leanforest._growth import draw_count, forest_limits
+from leanforest._growth import UNLIMITED, draw_count, forest_limits
 from leanforest._matrix import Matrix
 from leanforest._runner import Runner
 from leanforest._subsets import matrix_columns
@@ -24,7 +24,7 @@ _NODE_SIZE = 5
 # With many rows, smaller nodes than this share of the draws cost much and change no choice.
 _NODE_SHARE = 0.006
 # A trial tree draws no more rows than this, which ranks features well enough.
-_MOST_DRAWS = 10_000
+MOST_DRAWS = 10_000
 _FEWEST_SURVEYED_ROWS = 10
 
 
@@ -48,7 +48,9 @@ class Trials:
             self.shares = self.shares / np.maximum(totals, 1)[data.targets.y]
             self.shares /= self.shares.sum()
         n_eligible = int(np.count_nonzero(self.shares))
-        self.draws = min(draw_count(forest, n_eligible) or n_eligible, n_eligible, _MOST_DRAWS)
+        self.draws = min(draw_count(forest, n_eligible) or n_eligible, n_eligible, MOST_DRAWS)
+        # Where trees draw few of many rows, fewer trees give a row as many out-of-bag votes.
+        self._tree_share = math.exp(MOST_DRAWS / n_eligible - 1) if n_eligible > MOST_DRAWS else 1
         limits = forest_limits(forest, data.schema, n_rows)
         smallest = max(min(_NODE_SIZE, self.draws // 10), int(_NODE_SHARE * self.draws))
         self._limits = limits._replace(node_size=max(limits.node_size, smallest))
@@ -106,7 +108,13 @@ class Trials:
         return min(third, math.isqrt(n_features) * (3 if is_shallow else 1))
 
     def grow(
-        self, features: Features, n_trees: int, stream: int, node_size: int = 0, candidates: int = 0
+        self,
+        features: Features,
+        n_trees: int,
+        stream: int,
+        node_size: int = 0,
+        candidates: int = 0,
+        max_depth: int = UNLIMITED,
     ) -> "Trial":
         """Trials of the same `stream` draw the same rows, which steadies their comparison."""
         candidates = candidates or self.candidates(len(features), node_size > 0)
@@ -117,8 +125,10 @@ class Trials:
         limits = self._limits._replace(
             max_features=candidates,
             node_size=max(self._limits.node_size, node_size),
+            max_depth=min(self._limits.max_depth, max_depth),
             directions=self._directions(features),
         )
+        n_trees = math.ceil(n_trees * self._tree_share)
         model = _core.grow_forest(table, self.target, sampling, limits, n_trees, self.runner)[0]
         return Trial(self, [int(feature) for feature in features], matrix, seed, sampling, model)
 
