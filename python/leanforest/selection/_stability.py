@@ -93,7 +93,8 @@ def _select(study: _Study, seed: int) -> np.ndarray:
             options["groups"] = study.groups[drawn]
         if step is steps[-1] and type(step) is ForestSelector:
             # Nobody would see its substitutes and its refitted forest.
-            _, _, support, _ = step._choose(X, rows.y, rows.sample_weight)
+            _, _, selected, _ = step._choose(X, rows.y, rows.sample_weight)
+            support = np.array(selected, np.int64)
         else:
             support = step.fit(X, rows.y, **options).get_support(indices=True)
         kept = support if kept is None else kept[support]
