@@ -5,6 +5,7 @@ pub mod error;
 pub mod rng;
 pub mod simd;
 
+mod pages;
 pub mod parallel;
 
 pub mod data;

@@ -1,5 +1,6 @@
 //! Threads, cancellation and progress for one call into the core.
 
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -82,6 +83,25 @@ impl Job {
     ) -> Result<Vec<T>> {
         let mut workers: Vec<W> = (0..self.threads).map(|_| W::default()).collect();
         self.map_with(&mut workers, items, work)
+    }
+
+    /// Has `work` fill a row-major table in bands of up to `max_rows`, which count as progress.
+    pub fn fill_rows<T: Send, W: Default + Send>(
+        &self,
+        out: &mut [T],
+        n_rows: usize,
+        max_rows: usize,
+        work: impl Fn(&mut W, Range<usize>, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let width = out.len() / n_rows;
+        let band = n_rows.div_ceil(n_rows.div_ceil(max_rows).next_multiple_of(self.threads));
+        let bands = (0..).step_by(band).zip(out.chunks_mut(band * width.max(1)));
+        self.map(bands, |scratch, (first, out)| {
+            work(scratch, first..first + out.len() / width, out)?;
+            self.advance(out.len() / width);
+            Ok(())
+        })?;
+        Ok(())
     }
 
     /// As [`Job::map`], with scratch values that outlive the call. Items start in order, and of

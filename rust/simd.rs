@@ -1,8 +1,12 @@
 //! Vectors of a fixed width on every CPU, so that every instruction set gives the same bits, and
 //! the few operations that `fearless_simd` lacks.
 
+use std::ops::{Deref, DerefMut};
+
+use aligned_vec::{AVec, ConstAlign};
+use bytemuck::Zeroable;
 pub use fearless_simd::prelude::*;
-pub use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x8, i32x16, i64x8, mask32x16, u32x16};
+pub use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x16, i64x8, mask32x16, mask64x8};
 
 use crate::{Error, Result};
 
@@ -41,6 +45,47 @@ pub fn scratch<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] 
     &mut buffer[..len]
 }
 
+/// A scratch buffer that starts on a cache line, since a vector that straddles two costs double.
+pub struct Aligned<T>(AVec<T, ConstAlign<64>>);
+
+impl<T: Copy + Zeroable> Aligned<T> {
+    /// As [`scratch`].
+    #[inline(always)]
+    pub fn scratch(&mut self, len: usize) -> &mut [T] {
+        if self.0.len() < len {
+            self.grow(len);
+        }
+        &mut self.0[..len]
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) {
+        self.0.resize(len, T::zeroed());
+    }
+}
+
+impl<T> Default for Aligned<T> {
+    fn default() -> Self {
+        Self(AVec::new(64))
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
 #[inline(always)]
 pub fn lane_numbers<S: Simd>(simd: S) -> i32x16<S> {
     i32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
@@ -71,18 +116,44 @@ pub fn append_where<S: Simd>(
     items: &mut [i32],
     at: usize,
 ) -> usize {
-    store(vector.compress(chosen), items, at);
-    at + chosen.to_bitmask().count_ones() as usize
+    if has_mask_registers(vector.simd) {
+        store(vector.compress(chosen), items, at);
+        return at + chosen.to_bitmask().count_ones() as usize;
+    }
+    // A whole vector would be compressed byte by byte, and halves come from a table.
+    let (items, mut count) = (&mut items[at..at + LANES], 0);
+    let (halves, masks) = (vector.split(), chosen.to_vector().split());
+    for (half, chosen) in [(halves.0, masks.0), (halves.1, masks.1)] {
+        let chosen = chosen.simd_lt(0);
+        half.compress(chosen).store_slice(&mut items[count..count + LANES / 2]);
+        count += (chosen.to_bitmask() as u8).count_ones() as usize;
+    }
+    at + count
+}
+
+/// Without them a blend costs more than an `and`.
+#[inline(always)]
+fn has_mask_registers<S: Simd>(_simd: S) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return _simd.level().as_avx512().is_some();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 #[inline(always)]
 pub fn add_where<S: Simd>(chosen: mask32x16<S>, sum: i32x16<S>, term: i32) -> i32x16<S> {
-    #[cfg(target_arch = "x86_64")]
-    if sum.simd.level().as_avx512().is_some() {
+    if has_mask_registers(sum.simd) {
         return chosen.select(sum + term, sum);
     }
-    // Without mask registers a blend costs more than an `and`.
     sum + (chosen.to_vector() & term)
+}
+
+#[inline(always)]
+pub fn or_where<S: Simd>(chosen: mask64x8<S>, bits: i64x8<S>, more: i64) -> i64x8<S> {
+    if has_mask_registers(bits.simd) {
+        return chosen.select(bits | more, bits);
+    }
+    bits | (chosen.to_vector() & more)
 }
 
 /// `values[index]` for each lane.
@@ -108,4 +179,14 @@ pub fn low_bytes<S: Simd>(vector: i32x16<S>) -> [u8; LANES] {
     let (low, high) = vector.cast_unsigned().split();
     let (low, high) = low.narrow(high).split();
     low.narrow(high).to_array()
+}
+
+/// The positions of the set bits of a mask of lanes, from the lowest.
+#[inline(always)]
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize % LANES);
+        bits &= bits.wrapping_sub(1);
+        lane
+    })
 }

@@ -89,7 +89,7 @@ pub struct Scorer {
     pub(super) mean_bounds: [f32; 2],
     /// One squared-error pass, which is scored in registers.
     pub(super) simple: bool,
-    sides: Vec<[[i32; LANES]; 2]>,
+    sides: Aligned<[[i32; LANES]; 2]>,
 }
 
 impl Scorer {
@@ -110,13 +110,13 @@ impl Scorer {
         if self.simple && direction == 0 {
             let Sums { low, high } = left(0);
             let (weight, rows) = self.weight_and_rows(low);
-            let weights = self.both_sides(weight, self.weight);
-            let imbalance =
-                imbalance(self.both_sides(high, (self.totals[0] >> 32) as i32), weights);
-            let gains = imbalance * imbalance / (weights[0] * weights[1]);
+            let total = (self.totals[0] >> 32) as i32;
+            let totals =
+                Sums { low: i32x16::splat(simd, self.weight), high: i32x16::splat(simd, total) };
+            let gains = squared_error_gains(Sums { low: weight, high }, totals);
             return self.large_enough(weight, rows).select(gains, f32x16::splat(simd, NOT_ALLOWED));
         }
-        for (pass, side) in scratch(&mut self.sides, self.totals.len()).iter_mut().enumerate() {
+        for (pass, side) in self.sides.scratch(self.totals.len()).iter_mut().enumerate() {
             *side = left(pass).to_arrays();
         }
         self.gains_of_sides(simd, direction)
@@ -141,13 +141,14 @@ impl Scorer {
             }
         }
         let mut allowed = self.large_enough(weight, rows);
-        let weights = self.both_sides(weight, self.weight);
+        let weights = both_sides(weight, i32x16::splat(simd, self.weight));
         let half = usize::from(self.layout != Layout::Classes);
         let mut gains = f32x16::splat(simd, 0.0);
         let mut parts = [gains; 2];
         for (side, total) in sides.iter().zip(&self.totals) {
             let total = (total >> (32 * half)) as i32;
-            parts = self.both_sides(i32x16::load_array_ref(simd, &side[half]), total);
+            parts =
+                both_sides(i32x16::load_array_ref(simd, &side[half]), i32x16::splat(simd, total));
             if self.divergence {
                 let rate = total.max(1) as f32 / self.weight as f32;
                 gains +=
@@ -182,11 +183,6 @@ impl Scorer {
     }
 
     #[inline(always)]
-    fn both_sides<S: Simd>(&self, left: i32x16<S>, total: i32) -> [f32x16<S>; 2] {
-        [left.to_float(), (i32x16::splat(left.simd, total) - left).to_float()]
-    }
-
-    #[inline(always)]
     fn large_enough<S: Simd>(&self, weight: i32x16<S>, rows: i32x16<S>) -> mask32x16<S> {
         let heavy = weight.simd_ge(self.min_weight) & weight.simd_le(self.weight - self.min_weight);
         if self.min_rows <= 1 {
@@ -194,6 +190,19 @@ impl Scorer {
         }
         heavy & rows.simd_ge(self.min_rows) & rows.simd_le(self.rows - self.min_rows)
     }
+}
+
+/// The gains for one output, from sums of (weight, weighted value). Neither side may be empty.
+#[inline(always)]
+pub fn squared_error_gains<S: Simd>(left: Sums<S>, totals: Sums<S>) -> f32x16<S> {
+    let weights = both_sides(left.low, totals.low);
+    let imbalance = imbalance(both_sides(left.high, totals.high), weights);
+    imbalance * imbalance / (weights[0] * weights[1])
+}
+
+#[inline(always)]
+fn both_sides<S: Simd>(left: i32x16<S>, total: i32x16<S>) -> [f32x16<S>; 2] {
+    [left.to_float(), (total - left).to_float()]
 }
 
 /// The difference of the two sides' means, times both weights.

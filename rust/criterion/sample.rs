@@ -43,9 +43,9 @@ pub struct Sample {
     pub gain_unit: f64,
     /// The node's prediction, in the target's units.
     entries: Vec<Entry>,
-    weights: Vec<[f64; 8]>,
+    weights: Aligned<[f64; 8]>,
     /// Weighted values of each output in turn, centred except for Poisson.
-    values: Vec<[f64; 8]>,
+    values: Aligned<[f64; 8]>,
     /// The largest sum of magnitudes among the outputs' values.
     magnitude: f64,
     /// The rows of each class in `entries`.
@@ -128,7 +128,7 @@ impl Sample {
     ) {
         let (len, rows) = (self.len(), &self.rows);
         let zero = f64x8::splat(simd, 0.0);
-        let own_weights = scratch(&mut self.weights, n_chunks);
+        let own_weights = self.weights.scratch(n_chunks);
         let mut total = zero;
         for (chunk, (rows, own)) in rows.groups().zip(&mut *own_weights).enumerate() {
             let inside = first_lanes(simd, len - 8 * chunk).widen().0;
@@ -140,7 +140,7 @@ impl Sample {
         let poisson = target.criterion() == Criterion::Poisson;
         let (mut risk, mut magnitude) = (0.0, 0.0);
         self.pure = true;
-        let values = scratch(&mut self.values, n_chunks * n_columns);
+        let values = self.values.scratch(n_chunks * n_columns);
         for (output, y) in target.columns[..n_columns].iter().enumerate() {
             let values = &mut values[output * n_chunks..][..n_chunks];
             // Differences from one of the rows do not change when y is shifted exactly.
@@ -187,7 +187,7 @@ impl Sample {
     #[inline(always)]
     fn summarize_classes(&mut self, target: &Target, weights: Weights) {
         let (len, rows, classes) = (self.len(), self.rows.as_slice(), &target.columns[0]);
-        let own_weights = scratch(&mut self.weights, len.div_ceil(8)).as_flattened_mut();
+        let own_weights = self.weights.scratch(len.div_ceil(8)).as_flattened_mut();
         self.runs.clear();
         let (mut end, mut total) = (0, 0.0);
         while end < len {
@@ -223,15 +223,12 @@ impl Sample {
     /// the sample.
     #[inline(always)]
     pub fn prediction(&mut self, target: &Target, bounds: [f64; 2]) -> &[Entry] {
-        let mean = self.mean(target).max(bounds[0]).min(bounds[1]);
-        if !target.criterion().is_for_classes() {
-            if let [only] = &mut self.entries[..] {
-                only.value = mean;
-            }
-        } else if target.n_outputs() <= 2 {
+        if target.n_outputs() <= 1 + usize::from(target.criterion().is_for_classes()) {
+            let mean = self.mean(target).max(bounds[0]).min(bounds[1]);
+            let (entries, count) = entries_of_mean(target, mean);
             self.entries.clear();
-            let shares = [Entry { output: 0, value: 1.0 - mean }, Entry { output: 1, value: mean }];
-            self.entries.extend(shares.into_iter().filter(|entry| entry.value > 0.0));
+            self.entries.extend(entries);
+            self.entries.truncate(count);
         }
         &self.entries
     }
@@ -324,7 +321,7 @@ impl Sample {
             let words = self.words.add_pass(0..len).as_chunks_mut::<8>().0;
             let values = &self.values[output * n_chunks..][..n_chunks];
             let mut total = zero;
-            for ((words, value), weight) in words.iter_mut().zip(values).zip(&self.weights) {
+            for ((words, value), weight) in words.iter_mut().zip(values).zip(&*self.weights) {
                 let weight = f64x8::load_array_ref(simd, weight);
                 let low = round_to_low_bits((weight * weight_scale).max(1.0)) & 0xffff_ffff;
                 let high = round_to_low_bits(f64x8::load_array_ref(simd, value) * value_scale);
@@ -367,9 +364,22 @@ impl Sample {
     }
 }
 
+/// The values of a leaf for one output or two classes, and how many there are.
+#[inline(always)]
+pub fn entries_of_mean(target: &Target, mean: f64) -> ([Entry; 2], usize) {
+    if !target.criterion().is_for_classes() {
+        return ([Entry { output: 0, value: mean }; 2], 1);
+    }
+    let (first, second) =
+        (Entry { output: 0, value: 1.0 - mean }, Entry { output: 1, value: mean });
+    let has_first = first.value > 0.0;
+    let count = usize::from(has_first) + usize::from(second.value > 0.0);
+    ([std::hint::select_unpredictable(has_first, first, second), second], count)
+}
+
 /// Outputs are averaged, and Gini on two classes is twice the variance of their numbers.
 #[inline(always)]
-fn risk_factor(target: &Target) -> f64 {
+pub(super) fn risk_factor(target: &Target) -> f64 {
     match target.criterion() {
         Criterion::Gini => 2.0,
         _ if target.n_outputs() == 1 => 1.0,

@@ -20,7 +20,7 @@ pub type Passes = [Word; 2];
 #[derive(Default)]
 pub struct TreeWords {
     /// The passes of each row, side by side.
-    pub words: Vec<Word>,
+    pub words: Aligned<Word>,
     pub n_passes: usize,
     pub scorer: Scorer,
     pub min_gain: f64,
@@ -54,7 +54,7 @@ impl TreeWords {
         self.unit_weights = whole && total == n_rows as f64;
         let counted = min_rows > 1 && !self.unit_weights;
         self.n_passes = 1 + usize::from(counted);
-        let words = scratch(&mut self.words, padded(y.len()) * self.n_passes);
+        let words = self.words.scratch(padded(y.len()) * self.n_passes);
         for (at, words) in (0..y.len()).step_by(8).zip(words.chunks_mut(8 * self.n_passes)) {
             let weight = up_to_eight(simd, of_row, at);
             let low = round_to_low_bits((weight * weight_scale).max(1.0)) & 0xffff_ffff;

@@ -18,7 +18,7 @@ const UNROLLED: usize = 4;
 #[derive(Default)]
 pub struct Words {
     /// Has a vector of slack after the last pass.
-    words: Vec<Word>,
+    words: Aligned<Word>,
     used: usize,
     passes: Vec<Pass>,
 }
@@ -42,7 +42,7 @@ impl Words {
         let (first_word, len) = (self.used, rows.len());
         self.used += len.next_multiple_of(UNROLLED);
         self.passes.push(Pass { rows, first_word });
-        let words = &mut scratch(&mut self.words, self.used + LANES)[first_word..];
+        let words = &mut self.words.scratch(self.used + LANES)[first_word..];
         words[len..][..LANES].fill(0);
         words
     }

@@ -53,6 +53,10 @@ impl Block<'_> {
     /// Copies cell (`rows.start + i`, `columns[j]`) to `out[i * strides[0] + j * strides[1]]`.
     fn read(&self, rows: Range<usize>, columns: &[u32], out: &mut [f64], strides: [usize; 2]) {
         const BAND: usize = 64;
+        const FEW_COLUMNS: usize = 8;
+        let adjacent = self.strides[1] == 1
+            && !columns.is_empty()
+            && columns.windows(2).all(|pair| pair[0] + 1 == pair[1]);
         with_cells!(self.cells, |cells, widen| {
             if self.strides[0] == 1 && strides[0] == 1 {
                 for (j, &column) in columns.iter().enumerate() {
@@ -62,23 +66,34 @@ impl Block<'_> {
                         .zip(line)
                         .for_each(|(to, &from)| *to = widen(from));
                 }
+            } else if strides[1] == 1 && adjacent {
+                for (i, row) in rows.enumerate() {
+                    let line = &cells[self.index(row, columns[0] as usize)..][..columns.len()];
+                    let out = &mut out[i * strides[0]..];
+                    out.iter_mut().zip(line).for_each(|(to, &from)| *to = widen(from));
+                }
             } else if strides[1] == 1 && self.strides[0] != 1 {
                 for (i, row) in rows.enumerate() {
                     for (to, &column) in out[i * strides[0]..].iter_mut().zip(columns) {
                         *to = widen(cells[self.index(row, column as usize)]);
                     }
                 }
+            } else if columns.len() <= FEW_COLUMNS {
+                for (i, row) in rows.enumerate() {
+                    for (j, &column) in columns.iter().enumerate() {
+                        out[i * strides[0] + j * strides[1]] =
+                            widen(cells[self.index(row, column as usize)]);
+                    }
+                }
             } else {
                 // A band is first copied row by row, which keeps many cache misses in flight.
                 let mut band = Vec::with_capacity(BAND * columns.len());
-                let adjacent =
-                    self.strides[1] == 1 && columns.windows(2).all(|pair| pair[0] + 1 == pair[1]);
                 for first in (0..rows.len()).step_by(BAND) {
                     band.clear();
                     for row in rows.clone().skip(first).take(BAND) {
-                        if let (true, Some(&column)) = (adjacent, columns.first()) {
+                        if adjacent {
                             band.extend_from_slice(
-                                &cells[self.index(row, column as usize)..][..columns.len()],
+                                &cells[self.index(row, columns[0] as usize)..][..columns.len()],
                             );
                         } else {
                             band.extend(
@@ -149,6 +164,36 @@ impl<'a> Compressed<'a> {
     pub fn line(&self, line: usize) -> impl Iterator<Item = (usize, f64)> + 'a {
         let (indices, values) = (&self.indices[self.span(line)], &self.values[self.span(line)]);
         indices.iter().zip(values).map(|(&index, &value)| (index as usize, value))
+    }
+
+    /// Visits the stored cells among the given rows and columns, by their positions in those.
+    /// `position` finds a column among them.
+    #[inline]
+    pub fn for_each_stored(
+        &self,
+        rows: Range<usize>,
+        columns: &[u32],
+        position: impl Fn(usize) -> Option<usize>,
+        mut visit: impl FnMut(usize, usize, f64),
+    ) {
+        if self.by_column {
+            for (j, &column) in columns.iter().enumerate() {
+                let indices = &self.indices[self.span(column as usize)];
+                let skipped = indices.partition_point(|&row| (row as usize) < rows.start);
+                let entries = self.line(column as usize).skip(skipped);
+                for (row, value) in entries.take_while(|&(row, _)| row < rows.end) {
+                    visit(row - rows.start, j, value);
+                }
+            }
+        } else {
+            for (i, row) in rows.enumerate() {
+                for (column, value) in self.line(row) {
+                    if let Some(j) = position(column) {
+                        visit(i, j, value);
+                    }
+                }
+            }
+        }
     }
 
     fn get(&self, row: usize, column: usize) -> f64 {
@@ -286,6 +331,31 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// The value of each (row, column), or NaN for a row past the last.
+    pub fn gather(&self, places: &[[u32; 2]], out: &mut [f64]) {
+        #[inline(always)]
+        fn fill(
+            n_rows: usize,
+            places: &[[u32; 2]],
+            out: &mut [f64],
+            get: impl Fn(usize, usize) -> f64,
+        ) {
+            for (to, &[row, column]) in out.iter_mut().zip(places) {
+                let is_inside = (row as usize) < n_rows;
+                *to = if is_inside { get(row as usize, column as usize) } else { f64::NAN };
+            }
+        }
+        // With the type known, so few instructions lie between loads that their misses overlap.
+        if let Storage::Dense { blocks, places: columns } = &self.storage
+            && let ([Part::Cells(block)], []) = (&blocks[..], &columns[..])
+        {
+            return with_cells!(block.cells, |cells, widen| {
+                fill(self.n_rows, places, out, |row, column| widen(cells[block.index(row, column)]))
+            });
+        }
+        fill(self.n_rows, places, out, |row, column| self.get(row, column));
+    }
+
     /// Kept apart so that `get` is not recursive, and can be inlined.
     #[inline(never)]
     fn get_doubled(&self, order: &[u32], row: usize, column: usize) -> f64 {
@@ -317,7 +387,8 @@ impl<'a> Matrix<'a> {
                 for j in 0..columns.len() {
                     (0..rows.len()).for_each(|i| out[i * strides[0] + j * strides[1]] = 0.0);
                 }
-                self.for_each_stored(lines, rows, columns, |i, j, value| {
+                let position = |column| columns.binary_search(&(column as u32)).ok();
+                lines.for_each_stored(rows, columns, position, |i, j, value| {
                     out[i * strides[0] + j * strides[1]] = value;
                 });
             }
@@ -333,35 +404,6 @@ impl<'a> Matrix<'a> {
                 for (j, column) in (own.len()..).zip(whole.chunks(n_rows)) {
                     for (i, &row) in order[rows.clone()].iter().enumerate() {
                         out[i * strides[0] + j * strides[1]] = column[row as usize];
-                    }
-                }
-            }
-        }
-    }
-
-    /// Visits the stored cells among the given rows and columns, by their positions in those.
-    pub fn for_each_stored(
-        &self,
-        lines: &Compressed,
-        rows: Range<usize>,
-        columns: &[u32],
-        mut visit: impl FnMut(usize, usize, f64),
-    ) {
-        if lines.by_column {
-            for (j, &column) in columns.iter().enumerate() {
-                let span = lines.span(column as usize);
-                let skipped =
-                    lines.indices[span].partition_point(|&row| (row as usize) < rows.start);
-                let entries = lines.line(column as usize).skip(skipped);
-                for (row, value) in entries.take_while(|&(row, _)| row < rows.end) {
-                    visit(row - rows.start, j, value);
-                }
-            }
-        } else {
-            for (i, row) in rows.enumerate() {
-                for (column, value) in lines.line(row) {
-                    if let Ok(j) = columns.binary_search(&(column as u32)) {
-                        visit(i, j, value);
                     }
                 }
             }

@@ -55,8 +55,8 @@ impl Ranks {
     pub(super) fn reserve(&mut self, n_rows: usize) {
         let widest = if n_rows > 0xffff { 4 } else { 2 };
         self.bytes.try_reserve_exact(self.places.len() * (widest * n_rows + 4)).ok();
-        #[cfg(target_os = "linux")]
-        ask_for_huge_pages(&mut self.bytes);
+        // A node's keys are scattered, and with small pages most would cost a page walk as well.
+        crate::pages::ask_for_huge(&mut self.bytes);
     }
 
     #[inline(always)]
@@ -90,17 +90,5 @@ impl Ranks {
         let Place(place) = self.places[column];
         let bytes = &self.bytes[place >> TAG_BITS..];
         KeyColumn { bytes, width: (place & PACKED) as u32 }
-    }
-}
-
-/// A node's keys are scattered, and with small pages most would cost a page walk as well.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(bytes: &mut Vec<u8>) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let spare = bytes.spare_capacity_mut();
-    let skipped = spare.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(pages) = spare.get_mut(skipped..).filter(|pages| pages.len() >= 4 * HUGE_PAGE) {
-        // SAFETY: the range is this vector's own, and the advice changes no contents.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_HUGEPAGE) };
     }
 }

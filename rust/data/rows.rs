@@ -8,7 +8,7 @@ use crate::simd::*;
 /// Padded to whole vectors with copies of the first row. Every row is below `limit`.
 #[derive(Default)]
 pub struct Rows {
-    chunks: Vec<[i32; LANES]>,
+    chunks: Aligned<[i32; LANES]>,
     len: usize,
     limit: usize,
 }
@@ -17,18 +17,29 @@ impl Rows {
     /// Copies the first `len` of `rows`, which has a vector of slack after them.
     #[inline(always)]
     pub fn set<S: Simd>(&mut self, simd: S, rows: &[i32], len: usize, limit: usize) {
-        let (first, last) =
-            (i32x16::splat(simd, rows[0]), limit.checked_sub(1).expect("a table has rows"));
-        let source = rows[..padded(len)].as_chunks::<LANES>().0;
-        for (index, (own, rows)) in
-            scratch(&mut self.chunks, source.len()).iter_mut().zip(source).enumerate()
-        {
-            let rows = first_lanes(simd, len - index * LANES)
-                .select(i32x16::load_array_ref(simd, rows), first);
-            rows.cast_unsigned()
-                .min(last.min(i32::MAX as usize) as u32)
-                .cast_signed()
-                .store_array(own);
+        let (first, source) = (i32x16::splat(simd, rows[0]), rows[..padded(len)].as_chunks().0);
+        self.set_vectors(
+            len,
+            limit,
+            #[inline(always)]
+            |index| {
+                first_lanes(simd, len - index * LANES)
+                    .select(i32x16::load_array_ref(simd, &source[index]), first)
+            },
+        );
+    }
+
+    /// Takes `len` rows, a vector at a time.
+    #[inline(always)]
+    pub fn set_vectors<S: Simd>(
+        &mut self,
+        len: usize,
+        limit: usize,
+        vector: impl Fn(usize) -> i32x16<S>,
+    ) {
+        let last = limit.checked_sub(1).expect("a table has rows").min(i32::MAX as usize) as u32;
+        for (index, own) in self.chunks.scratch(len.div_ceil(LANES)).iter_mut().enumerate() {
+            vector(index).cast_unsigned().min(last).cast_signed().store_array(own);
         }
         (self.len, self.limit) = (len, limit);
     }
@@ -75,7 +86,7 @@ impl<const N: usize> Group<'_, N> {
             #[inline(always)]
             |lane| {
                 let at = (self.rows[lane % N] as u32 as usize) << shift;
-                // SAFETY: `Rows::set` clamped the row below the limit, whose cell was just found
+                // SAFETY: `Rows::set_vectors` clamped the row below the limit, whose cell was just found
                 // to lie within `bytes`, and any bits are a valid element.
                 unsafe { bytes.as_ptr().add(at).cast::<V::Element>().read_unaligned() }
             },

@@ -155,6 +155,11 @@ impl Table {
         None
     }
 
+    /// Whether `ranks` holds every column.
+    pub fn is_plain(&self) -> bool {
+        self.sparse.is_none() && self.packed.n_blocks() == 0
+    }
+
     pub fn packed_slot(&self, column: usize) -> Option<usize> {
         self.ranks.packed_slot(column)
     }

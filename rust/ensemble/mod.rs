@@ -1,17 +1,22 @@
 //! Trees and a base score: what prediction, explanation and storage see of any tree model.
 
-mod route;
+mod crown;
+mod finder;
+mod purity;
+mod stored;
 mod tile;
 mod walk;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-pub use route::{Route, Traveller};
+pub use finder::{FinderSpace, LeafFinder};
+pub use purity::PurityUnit;
 pub use tile::Tile;
-pub use walk::Walker;
+pub use walk::walk;
 
 use crate::Result;
-use crate::data::Matrix;
+use crate::data::{Compressed, Matrix};
 use crate::error::ensure;
 use crate::parallel::Job;
 use crate::tree::Tree;
@@ -21,6 +26,7 @@ pub struct Ensemble {
     trees: Vec<Arc<Tree>>,
     base: Vec<f64>,
     averaged: bool,
+    n_features: usize,
     /// The features that some split uses, in increasing order, and each feature's place among them.
     used: Vec<u32>,
     slot_of_feature: Vec<u32>,
@@ -30,17 +36,23 @@ impl Ensemble {
     /// `base` has a value for each output. A forest averages its trees; boosting adds them.
     pub fn new(trees: Vec<Arc<Tree>>, n_features: usize, base: Vec<f64>, averaged: bool) -> Self {
         let mut is_used = vec![false; n_features + 1];
-        for node in trees.iter().flat_map(|tree| &tree.nodes) {
-            // Leaves mark a spare place, since a branch here would be mispredicted half the time.
-            is_used[if node.is_leaf() { n_features } else { node.feature() }] = true;
+        for tree in &trees {
+            for node in &tree.nodes {
+                // Leaves mark a spare place, since a branch would be mispredicted half the time.
+                is_used[if node.is_leaf() { n_features } else { node.feature() }] = true;
+            }
+            if n_features <= tree.nodes.len() && !is_used[..n_features].contains(&false) {
+                break;
+            }
         }
         let used: Vec<u32> =
             (0..n_features as u32).filter(|&feature| is_used[feature as usize]).collect();
-        let mut slot_of_feature = vec![0; n_features];
+        // What stands for a feature in a leaf is at most the number of outputs, and gets a slot too.
+        let mut slot_of_feature = vec![0; n_features.max(base.len() + 1)];
         used.iter()
             .enumerate()
             .for_each(|(slot, &feature)| slot_of_feature[feature as usize] = slot as u32);
-        Self { trees, base, averaged, used, slot_of_feature }
+        Self { trees, base, averaged, n_features, used, slot_of_feature }
     }
 
     pub fn trees(&self) -> &[Arc<Tree>] {
@@ -48,7 +60,7 @@ impl Ensemble {
     }
 
     pub fn n_features(&self) -> usize {
-        self.slot_of_feature.len()
+        self.n_features
     }
 
     pub fn n_outputs(&self) -> usize {
@@ -77,6 +89,12 @@ impl Ensemble {
         self.slot_of_feature[feature] as usize
     }
 
+    /// [`Ensemble::slot`] for every feature. A walk may look up a leaf's too.
+    #[inline(always)]
+    pub fn slots(&self) -> &[u32] {
+        &self.slot_of_feature
+    }
+
     pub fn n_bytes(&self) -> usize {
         self.trees.iter().map(|tree| tree.n_bytes()).sum::<usize>()
             + size_of_val(&self.slot_of_feature[..])
@@ -89,112 +107,46 @@ impl Ensemble {
         matrix.require(self.used.iter().map(|&feature| feature as usize))
     }
 
-    /// Calls `work` on each tile of rows, with that tile's part of `out`, which is row-major.
-    pub fn for_each_tile<T: Send, W: Default + Send>(
+    /// Visits the row, the slot and the value of the stored cells of the used features.
+    fn for_each_stored(
         &self,
-        matrix: &Matrix,
-        out: &mut [T],
-        job: &Job,
-        work: impl Fn(&mut W, &Tile, &mut [T]) -> Result<()> + Sync,
-    ) -> Result<()> {
-        self.check(matrix)?;
-        let width = out.len() / matrix.n_rows();
-        let rows = Tile::max_rows(self).min(matrix.n_rows().div_ceil(job.threads()));
-        let parts = out.chunks_mut(rows * width.max(1)).enumerate();
-        job.map(parts, |(tile, scratch): &mut (Tile, W), (index, out)| {
-            tile.load(self, matrix, index * rows..index * rows + out.len() / width)?;
-            work(scratch, tile, out)?;
-            job.advance(tile.n_rows());
-            Ok(())
-        })?;
-        Ok(())
+        lines: &Compressed,
+        rows: Range<usize>,
+        visit: impl FnMut(usize, usize, f64),
+    ) {
+        let slot = |feature: usize| {
+            let slot = self.slot(feature);
+            (self.used.get(slot) == Some(&(feature as u32))).then_some(slot)
+        };
+        lines.for_each_stored(rows, &self.used, slot, visit);
     }
 
     /// Row-major, with a column for each output.
     pub fn predict(&self, matrix: &Matrix, job: &Job) -> Result<Vec<f64>> {
-        let n_outputs = self.n_outputs();
-        let mut predictions = vec![0.0; matrix.n_rows() * n_outputs];
-        self.for_each_tile(matrix, &mut predictions, job, |walker: &mut Walker, tile, sums| {
-            for tree in &self.trees {
-                job.check()?;
-                walker.walk(self, tree, tile, 0..tile.n_rows(), |row, leaf| {
-                    let sums = &mut sums[row * n_outputs..];
-                    tree.for_each_entry(tree.nodes[leaf], |entry| {
-                        sums[entry.output as usize] += entry.value
-                    });
-                });
-            }
+        let (finder, n_outputs) = (LeafFinder::new(self, matrix, job)?, self.n_outputs());
+        let mut out = vec![0.0; matrix.n_rows() * n_outputs];
+        job.fill_rows(&mut out, matrix.n_rows(), finder.max_rows(), |space, rows, sums| {
+            finder.for_all_rows(space, 0..self.trees.len(), rows, |tree, leaves| {
+                let tree: &Tree = &self.trees[tree];
+                for (sums, &leaf) in sums.chunks_exact_mut(n_outputs).zip(leaves) {
+                    tree.add_leaf(leaf as usize, sums);
+                }
+            })?;
             for (sum, base) in sums.iter_mut().zip(self.base.iter().cycle()) {
                 *sum = base + *sum / self.divisor();
             }
             Ok(())
         })?;
-        Ok(predictions)
+        Ok(out)
     }
 
     /// Each row's leaf in each tree, row-major.
     pub fn apply(&self, matrix: &Matrix, job: &Job) -> Result<Vec<i64>> {
-        let n_trees = self.trees.len();
-        let mut leaves = vec![0; matrix.n_rows() * n_trees];
-        self.for_each_tile(matrix, &mut leaves, job, |walker: &mut Walker, tile, leaves| {
-            for (index, tree) in self.trees.iter().enumerate() {
-                job.check()?;
-                walker.walk(self, tree, tile, 0..tile.n_rows(), |row, leaf| {
-                    leaves[row * n_trees + index] = leaf as i64;
-                });
-            }
-            Ok(())
+        let finder = LeafFinder::new(self, matrix, job)?;
+        let mut out = vec![0; matrix.n_rows() * self.trees.len()];
+        job.fill_rows(&mut out, matrix.n_rows(), finder.max_rows(), |space, rows, out| {
+            finder.fill_by_row(space, rows, out)
         })?;
-        Ok(leaves)
+        Ok(out)
     }
-
-    /// For each feature, the mean over trees of the fall in risk at its splits.
-    pub fn purity(&self, unit: PurityUnit) -> Vec<f64> {
-        let mut purity = vec![0.0; self.n_features()];
-        let largest_exponent = self.trees.iter().map(|tree| tree.risk_exponent).max().unwrap_or(0);
-        for tree in &self.trees {
-            let total: f64 = tree.splits().map(|(at, _)| tree.gain(at)).sum();
-            for (at, node) in tree.splits().filter(|_| total > 0.0) {
-                let gain = match unit {
-                    PurityUnit::Risk => libm::scalbn(tree.gain(at), tree.risk_exponent),
-                    PurityUnit::Relative => {
-                        libm::scalbn(tree.gain(at), tree.risk_exponent - largest_exponent)
-                    }
-                    PurityUnit::ShareOfTree => tree.gain(at) / total,
-                };
-                purity[node.feature()] += gain / self.trees.len() as f64;
-            }
-        }
-        purity
-    }
-
-    /// The standard error over trees of each feature's purity, in units of risk.
-    pub fn purity_errors(&self) -> Vec<f64> {
-        let n_trees = self.trees.len() as f64;
-        let largest_exponent = self.trees.iter().map(|tree| tree.risk_exponent).max().unwrap_or(0);
-        let means = self.purity(PurityUnit::Relative);
-        let [mut in_tree, mut squares] = [(); 2].map(|()| vec![0.0; self.n_features()]);
-        for tree in &self.trees {
-            for (at, node) in tree.splits() {
-                in_tree[node.feature()] +=
-                    libm::scalbn(tree.gain(at), tree.risk_exponent - largest_exponent);
-            }
-            for (_, node) in tree.splits() {
-                let purity: f64 = std::mem::take(&mut in_tree[node.feature()]);
-                squares[node.feature()] += purity * purity / n_trees;
-            }
-        }
-        let error = |(square, mean): (f64, f64)| {
-            libm::scalbn(((square - mean * mean).max(0.0) / n_trees).sqrt(), largest_exponent)
-        };
-        squares.into_iter().zip(means).map(error).collect()
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum PurityUnit {
-    Risk,
-    /// Proportional to the risk, but finite and nonzero at any scale of the target.
-    Relative,
-    ShareOfTree,
 }

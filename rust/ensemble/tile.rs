@@ -34,7 +34,7 @@ impl Tile {
         self.stored.drain(..).for_each(|at| self.values[at] = 0.0);
         self.values.resize(rows.len() * self.width, 0.0);
         let all_finite = if let Some(lines) = matrix.compressed() {
-            matrix.for_each_stored(lines, rows, &model.used, |row, slot, value| {
+            model.for_each_stored(lines, rows, |row, slot, value| {
                 self.stored.push(row * self.width + slot);
                 self.values[row * self.width + slot] = value;
             });
@@ -68,12 +68,7 @@ impl Tile {
         self.has_missing
     }
 
-    /// `row` counts from the tile's first, and the model must use the feature.
-    #[inline(always)]
-    pub fn value(&self, model: &Ensemble, row: usize, feature: usize) -> f64 {
-        self.value_in_slot(row, model.slot(feature))
-    }
-
+    /// `row` counts from the tile's first.
     #[inline(always)]
     pub fn value_in_slot(&self, row: usize, slot: usize) -> f64 {
         self.values[row * self.width + slot]

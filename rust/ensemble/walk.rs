@@ -1,65 +1,62 @@
-//! Walking many rows down one tree.
+//! Taking many travellers down to their leaves at once.
 //!
-//! All rows take one step before any takes the next. Their loads then overlap, and the only branch
-//! that depends on the data is the end of a round.
+//! All in flight take one step before any takes the next. Their loads then overlap, and no branch
+//! depends on the data. Vector code sets aside those that have arrived, and new ones move up.
 
-use super::{Ensemble, Tile};
-use crate::simd::scratch;
-use crate::tree::Tree;
+use crate::simd::*;
 
-#[derive(Default)]
-pub struct Walker {
-    /// (row, node) of the rows still on their way, and of those that have arrived.
-    walking: Vec<[u32; 2]>,
-    arrived: Vec<[u32; 2]>,
+/// Enough to hide the cost of a round, and few enough that their cells stay in the first cache.
+const FLIGHT: usize = 192;
+
+/// Ids, and the node that each has reached, with a vector of slack.
+type Lists = [[i32; FLIGHT + LANES]; 2];
+
+/// Moves `places[id]` down to a leaf for each of the ids. `step(id, node)` is the next node, or
+/// in a leaf 0 or 1, so the tree must have a split.
+#[inline(always)]
+pub fn walk<S: Simd>(
+    simd: S,
+    ids: &[u32],
+    places: &mut [u32],
+    step: impl Fn(usize, usize) -> usize,
+) {
+    let [mut flying, mut landed]: [Lists; 2] = [[[0; FLIGHT + LANES]; 2]; 2];
+    let (mut waiting, mut next, mut count) = (ids, [0; FLIGHT], 0);
+    while count + waiting.len() > 0 {
+        let [ids, nodes] = &mut flying;
+        let new = waiting.split_off(..waiting.len().min(FLIGHT - count)).unwrap_or_default();
+        for ((id, node), &new) in ids[count..].iter_mut().zip(&mut nodes[count..]).zip(new) {
+            (*id, *node) = (new as i32, places[new as usize] as i32);
+        }
+        count += new.len();
+        for ((next, &id), &node) in next[..count].iter_mut().zip(&*ids).zip(&*nodes) {
+            *next = step(id as u32 as usize, node as u32 as usize) as i32;
+        }
+        let kept = land(simd, &mut flying, &next, count, &mut landed);
+        for (&id, &leaf) in landed[0][..count - kept].iter().zip(&landed[1]) {
+            places[id as usize] = leaf as u32;
+        }
+        count = kept;
+    }
 }
 
-impl Walker {
-    /// Calls `visit(row, leaf)` for each of the given rows of the tile, in no particular order.
-    #[inline]
-    pub fn walk(
-        &mut self,
-        model: &Ensemble,
-        tree: &Tree,
-        tile: &Tile,
-        rows: impl Iterator<Item = usize>,
-        mut visit: impl FnMut(usize, usize),
-    ) {
-        self.walking.clear();
-        self.walking.extend(rows.map(|row| [row as u32, 0]));
-        let arrived = if tree.nodes[0].is_leaf() {
-            &self.walking
-        } else if tile.has_missing() || !tree.level_ranks.is_empty() {
-            self.descend::<false>(model, tree, tile)
-        } else {
-            self.descend::<true>(model, tree, tile)
-        };
-        arrived.iter().for_each(|&[row, leaf]| visit(row as usize, leaf as usize));
+/// Returns how many fly on.
+#[inline(always)]
+fn land<S: Simd>(
+    simd: S,
+    [ids, nodes]: &mut Lists,
+    next: &[i32; FLIGHT],
+    count: usize,
+    [landed_ids, leaves]: &mut Lists,
+) -> usize {
+    let (mut kept, mut n_landed) = (0, 0);
+    for at in (0..count).step_by(LANES) {
+        let (id, node, next) = (load(simd, ids, at), load(simd, nodes, at), load(simd, next, at));
+        let (inside, moves) = (first_lanes(simd, count - at), next.simd_gt(node));
+        append_where(inside & moves, id, ids, kept);
+        kept = append_where(inside & moves, next, nodes, kept);
+        append_where(inside & !moves, id, landed_ids, n_landed);
+        n_landed = append_where(inside & !moves, node, leaves, n_landed);
     }
-
-    fn descend<const PLAIN: bool>(
-        &mut self,
-        model: &Ensemble,
-        tree: &Tree,
-        tile: &Tile,
-    ) -> &[[u32; 2]] {
-        let (walking, nodes) = (&mut self.walking[..], &tree.nodes[..]);
-        let arrived = scratch(&mut self.arrived, walking.len());
-        let (mut n_walking, mut n_arrived) = (walking.len(), 0);
-        while n_walking > 0 {
-            let mut kept = 0;
-            for index in 0..n_walking {
-                let [row, at] = walking[index];
-                let node = nodes[at as usize];
-                let value = tile.value(model, row as usize, node.feature());
-                let next = node.left() + usize::from(tree.goes_right::<PLAIN>(node, value));
-                (walking[kept], arrived[n_arrived]) = ([row, next as u32], [row, next as u32]);
-                let is_leaf = nodes[next].is_leaf();
-                kept += usize::from(!is_leaf);
-                n_arrived += usize::from(is_leaf);
-            }
-            n_walking = kept;
-        }
-        arrived
-    }
+    kept
 }

@@ -4,7 +4,7 @@ use super::Sampling;
 use crate::Result;
 use crate::criterion::Target;
 use crate::data::Matrix;
-use crate::ensemble::{Ensemble, Tile, Walker};
+use crate::ensemble::{Ensemble, FinderSpace, LeafFinder};
 use crate::error::ensure;
 use crate::parallel::Job;
 
@@ -28,7 +28,7 @@ impl OutOfBag {
         job: &Job,
     ) -> Result<Self> {
         let (n_rows, n_outputs, trees) = (matrix.n_rows(), model.n_outputs(), model.trees());
-        model.check(matrix)?;
+        let finder = LeafFinder::new(model, matrix, job)?;
         sampling.check(n_rows)?;
         ensure!(
             target.n_rows() == n_rows && target.n_outputs() == n_outputs,
@@ -37,51 +37,59 @@ impl OutOfBag {
         let out_of_bag =
             job.map(0..trees.len(), |(): &mut (), tree| Ok(sampling.out_of_bag(tree)))?;
 
-        let tile_rows = n_rows.div_ceil(MIN_TILES).max(MIN_TILE_ROWS).min(Tile::max_rows(model));
+        let tile_rows = n_rows.div_ceil(MIN_TILES).max(MIN_TILE_ROWS).min(finder.max_rows());
         let mut predictions = vec![0.0; n_rows * n_outputs];
         let tiles = predictions.chunks_mut(tile_rows * n_outputs).enumerate();
-        let curves = job.map(
-            tiles,
-            |(tile, walker, rows): &mut (Tile, Walker, Vec<usize>), (index, sums)| {
-                let (first, len) = (index * tile_rows, sums.len() / n_outputs);
-                tile.load(model, matrix, first..first + len)?;
-                let (mut votes, mut losses, mut weights) =
-                    (vec![0.0; len], vec![0.0; len], vec![0.0; len]);
-                let mut curve = Vec::with_capacity(trees.len());
-                for (tree, bits) in trees.iter().zip(&out_of_bag) {
-                    job.check()?;
-                    rows.resize(len + 1, 0);
+        let curves = job.map(tiles, |space: &mut FinderSpace, (index, sums)| {
+            let (first, len) = (index * tile_rows, sums.len() / n_outputs);
+            let is_out = |tree: usize, row: usize| {
+                out_of_bag[tree][(first + row) / 64] >> ((first + row) % 64) & 1 == 1
+            };
+            let (mut votes, mut rows) = (vec![0.0; len], vec![0; len + 1]);
+            // Each row's weighted loss and its weight, once it has a prediction.
+            let mut losses = vec![[0.0; 2]; len.next_multiple_of(4)];
+            let mut curve = Vec::with_capacity(trees.len());
+            finder.for_wanted_rows(
+                space,
+                0..trees.len(),
+                first..first + len,
+                is_out,
+                |tree, leaves| {
                     let mut count = 0;
-                    for row in first..first + len {
-                        rows[count] = row - first;
-                        count += (bits[row / 64] >> (row % 64) & 1) as usize;
+                    for row in 0..len {
+                        rows[count] = row;
+                        count += usize::from(is_out(tree, row));
                     }
-                    walker.walk(model, tree, tile, rows[..count].iter().copied(), |row, leaf| {
+                    for &row in &rows[..count] {
                         let sums = &mut sums[row * n_outputs..][..n_outputs];
-                        tree.for_each_entry(tree.nodes[leaf], |entry| {
-                            sums[entry.output as usize] += entry.value
-                        });
+                        trees[tree].add_leaf(leaves[row] as usize, sums);
                         votes[row] += 1.0;
-                        weights[row] = sampling.weight(first + row);
-                        if weights[row] > 0.0 {
-                            losses[row] = weights[row] * target.loss(first + row, sums, votes[row]);
+                        let weight = sampling.weight(first + row);
+                        if weight > 0.0 {
+                            losses[row] =
+                                [weight * target.loss(first + row, sums, votes[row]), weight];
                         }
-                    });
-                    let totals = losses.iter().zip(&weights);
-                    curve
-                        .push(totals.fold([0.0; 2], |sum, (loss, weight)| {
-                            [sum[0] + loss, sum[1] + weight]
-                        }));
-                }
-                for (sums, votes) in sums.chunks_mut(n_outputs).zip(votes) {
-                    sums.iter_mut().for_each(|sum| *sum /= votes);
-                }
-                Ok(curve)
-            },
-        )?;
+                    }
+                    curve.push(sum_of_pairs(&losses));
+                },
+            )?;
+            for (sums, votes) in sums.chunks_mut(n_outputs).zip(votes) {
+                sums.iter_mut().for_each(|sum| *sum /= votes);
+            }
+            Ok(curve)
+        })?;
         let total =
             |tree: usize, part: usize| curves.iter().map(|curve| curve[tree][part]).sum::<f64>();
         let error_curve = (0..trees.len()).map(|tree| total(tree, 0) / total(tree, 1)).collect();
         Ok(Self { predictions, error_curve })
     }
+}
+
+/// Four running sums, so that no addition waits for the one before.
+fn sum_of_pairs(pairs: &[[f64; 2]]) -> [f64; 2] {
+    let mut sums = [0.0; 8];
+    for four in pairs.as_flattened().as_chunks::<8>().0 {
+        sums.iter_mut().zip(four).for_each(|(sum, term)| *sum += term);
+    }
+    [0, 1].map(|half| sums[half..].iter().step_by(2).sum())
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Sampling;
 use crate::Result;
 use crate::data::Matrix;
-use crate::ensemble::{Ensemble, Tile, Walker};
+use crate::ensemble::{Ensemble, FinderSpace, LeafFinder};
 use crate::error::ensure;
 use crate::parallel::Job;
 
@@ -72,7 +72,7 @@ impl Quantiles {
         job: &Job,
     ) -> Result<()> {
         let n_rows = matrix.n_rows();
-        model.check(matrix)?;
+        let finder = LeafFinder::new(model, matrix, job)?;
         sampling.check(n_rows)?;
         ensure!(y.len() == n_rows, "y is not the training target");
         let weights: Vec<f64> = (0..n_rows).map(|row| sampling.weight(row)).collect();
@@ -81,25 +81,21 @@ impl Quantiles {
             self.weights.extend(weights);
         }
         ensure!(self.values.len() <= u32::MAX as usize, "quantiles=True has kept too many rows");
-        let (first_row, step) = (self.values.len() - n_rows, Tile::max_rows(model));
+        let (first_row, step) = (self.values.len() - n_rows, finder.max_rows());
 
         // Trees go in batches, each of which reads the matrix once.
-        let indices: Vec<usize> = (self.trees.len()..model.trees().len()).collect();
-        let batch = indices.len().div_ceil(job.threads()).clamp(1, 16);
-        let batches = job.map(indices.chunks(batch), |own: &mut (Tile, Walker), indices| {
-            let (tile, walker) = own;
-            let trees = indices.iter().map(|&index| &model.trees()[index]);
-            let mut leaf_of = vec![vec![0; n_rows]; indices.len()];
+        let new = self.trees.len()..model.trees().len();
+        let batch = new.len().div_ceil(job.threads()).clamp(1, 16);
+        let batches = job.map(new.clone().step_by(batch), |space: &mut FinderSpace, start| {
+            let trees = start..new.end.min(start + batch);
+            let mut leaf_of = vec![Vec::new(); trees.len()];
             for first in (0..n_rows).step_by(step) {
-                job.check()?;
-                tile.load(model, matrix, first..n_rows.min(first + step))?;
-                for (tree, leaf_of) in trees.clone().zip(&mut leaf_of) {
-                    walker.walk(model, tree, tile, 0..tile.n_rows(), |row, leaf| {
-                        leaf_of[first + row] = leaf as u32;
-                    });
-                }
+                let rows = first..n_rows.min(first + step);
+                finder.for_all_rows(space, trees.clone(), rows, |tree, leaves| {
+                    leaf_of[tree - start].extend_from_slice(leaves);
+                })?;
             }
-            let leaves = trees.zip(&leaf_of).map(|(tree, leaf_of)| {
+            let leaves = model.trees()[trees].iter().zip(&leaf_of).map(|(tree, leaf_of)| {
                 Arc::new(grouped(tree.nodes.len(), leaf_of, sampling, first_row))
             });
             Ok(leaves.collect::<Vec<_>>())
@@ -131,24 +127,18 @@ impl Quantiles {
     ) -> Result<Vec<f64>> {
         let n_trees = self.trees.len();
         ensure!(n_trees > 0 && !levels.is_empty(), "quantiles need a tree and a level");
-        let band = (MAX_LEAF_CELLS / n_trees).max(1);
+        let finder = LeafFinder::new(model, matrix, job)?;
+        let band = (MAX_LEAF_CELLS / n_trees).clamp(1, finder.max_rows());
+        type Scratch = (FinderSpace, Vec<u32>, Mixture);
         let mut quantiles = vec![0.0; matrix.n_rows() * levels.len()];
-        type Scratch = (Walker, Vec<u32>, Mixture);
-        model.for_each_tile(matrix, &mut quantiles, job, |own: &mut Scratch, tile, out| {
-            let (walker, leaves, mixture) = own;
-            for (index, out) in out.chunks_mut(band * levels.len()).enumerate() {
-                let rows = index * band..index * band + out.len() / levels.len();
-                leaves.resize(rows.len() * n_trees, 0);
-                for (column, tree) in model.trees().iter().enumerate() {
-                    walker.walk(model, tree, tile, rows.clone(), |row, leaf| {
-                        leaves[(row - rows.start) * n_trees + column] = leaf as u32;
-                    });
-                }
-                for (leaves, out) in leaves.chunks(n_trees).zip(out.chunks_mut(levels.len())) {
-                    job.check()?;
-                    mixture.gather(self, leaves);
-                    out.iter_mut().zip(levels).for_each(|(to, &level)| *to = mixture.at(level));
-                }
+        job.fill_rows(&mut quantiles, matrix.n_rows(), band, |own: &mut Scratch, rows, out| {
+            let (space, leaves, mixture) = own;
+            leaves.resize(rows.len() * n_trees, 0);
+            finder.fill_by_row(space, rows, leaves)?;
+            for (leaves, out) in leaves.chunks(n_trees).zip(out.chunks_mut(levels.len())) {
+                job.check()?;
+                mixture.gather(self, leaves);
+                out.iter_mut().zip(levels).for_each(|(to, &level)| *to = mixture.at(level));
             }
             Ok(())
         })?;

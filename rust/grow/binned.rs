@@ -67,7 +67,7 @@ impl Binned {
             self.histograms[children[1].id as usize] = Some(parent);
         }
         let histogram = self.histograms[node.id as usize].as_mut().expect("it was just summed");
-        let (candidates, rng) = (context.candidates(node, used), Rng::from_bits(node.seed));
+        let (candidates, rng) = (context.candidates(node.depth, used), Rng::from_bits(node.seed));
         let split = self.searcher.search(simd, histogram, bins, &context.source, &candidates, rng);
         // A feature enters on exact gains only, or a copy could win on where its bins fell. And where
         // bins show no cut, one may hide inside a bin, or below the rounding that an outlier forces.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Plan;
+use crate::pages;
 use crate::split::LevelOrders;
 use crate::tree::{Entry, Node, Rule, Stats, Tree};
 
@@ -25,6 +26,8 @@ impl Builder {
         let expected = self.splits.len() * 9 / 4 + 16;
         let (nodes, stats) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
         self.tree = Tree { nodes, stats, risk_exponent, ..Tree::default() };
+        pages::populate(&mut self.tree.nodes);
+        pages::populate(&mut self.tree.stats);
         self.splits.clear();
         self.add_nodes::<1>();
     }
@@ -75,22 +78,16 @@ impl Builder {
         let mut tree = std::mem::take(&mut self.tree);
         let mut first_ranks = HashMap::new();
         for ids in self.splits.chunks(BATCH) {
-            let mut beside = [[0.0; 2]; BATCH];
-            for (values, &id) in beside.iter_mut().zip(ids) {
+            let (mut cells, mut values) = ([[[0; 2]; 2]; BATCH], [[0.0; 2]; BATCH]);
+            for (cells, &id) in cells.iter_mut().zip(ids) {
                 let node = tree.nodes[id as usize];
                 let Rule::FromRank { first, rank } = node.rule() else {
                     unreachable!("see `set_split`")
                 };
-                let value = |row| {
-                    if row == NO_ROW {
-                        f64::NAN
-                    } else {
-                        plan.matrix.get(row as usize, node.feature())
-                    }
-                };
-                *values = [value(first), value(rank)];
+                *cells = [first, rank].map(|row| [row, node.feature() as u32]);
             }
-            for (&[below, above], &id) in beside.iter().zip(ids) {
+            plan.matrix.gather(cells[..ids.len()].as_flattened(), values.as_flattened_mut());
+            for (&[below, above], &id) in values.iter().zip(ids) {
                 let node = &mut tree.nodes[id as usize];
                 let rule = match orders.of(node.feature()) {
                     None => Rule::Above(threshold(below, above)),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::builder::NO_ROW;
 use super::frontier::Pending;
 use super::{Bag, Plan};
 use crate::criterion::{LeafLimits, Target};
@@ -18,6 +19,8 @@ pub struct Context<'a> {
     /// The table's row for each row of a copy.
     pub origins: Option<&'a [i32]>,
     pub copied_sizes: Range<usize>,
+    /// Nodes up to this size are set aside, to be split abreast.
+    pub max_rows_abreast: usize,
     pub min_rows_split: usize,
     pub min_weight_leaf: f64,
     pub min_gain: f64,
@@ -27,6 +30,12 @@ impl Context<'_> {
     #[inline(always)]
     pub fn table_row(&self, row: i32) -> i32 {
         self.origins.map_or(row, |origins| origins[row as usize])
+    }
+
+    /// The same for a row that may be [`NO_ROW`].
+    #[inline(always)]
+    pub fn row_beside_cut(&self, row: i32) -> u32 {
+        if row as u32 == NO_ROW { NO_ROW } else { self.table_row(row) as u32 }
     }
 
     #[inline(always)]
@@ -72,12 +81,12 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    pub fn candidates<'a>(&'a self, node: &Pending, used: Option<&'a Used>) -> Candidates<'a> {
+    pub fn candidates<'a>(&'a self, depth: u32, used: Option<&'a Used>) -> Candidates<'a> {
         Candidates {
             singles: &self.plan.singles,
             max_features: self.plan.limits.max_features,
             penalty: self.plan.penalty.zip(used),
-            depth: node.depth,
+            depth,
             job: self.plan.job,
         }
     }
@@ -95,7 +104,12 @@ impl Context<'_> {
             return None;
         }
         searcher
-            .search(simd, &self.source, &self.candidates(node, used), Rng::from_bits(node.seed))
+            .search(
+                simd,
+                &self.source,
+                &self.candidates(node.depth, used),
+                Rng::from_bits(node.seed),
+            )
             .filter(|split| split.gain >= self.min_gain)
     }
 }

@@ -18,6 +18,13 @@ pub struct Pending {
     pub bounds: [f64; 2],
 }
 
+impl Pending {
+    pub fn root(len: usize, seed: u64) -> Self {
+        let bounds = [f64::NEG_INFINITY, f64::INFINITY];
+        Self { id: 0, start: 0, len: len as u32, depth: 1, seed, bounds }
+    }
+}
+
 /// A node with the outcome of a search made ahead of its turn.
 #[derive(Clone, Copy)]
 pub struct Searched {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fearless_simd_macros::simd;
 
+use super::abreast::SmallNodes;
 use super::binned::{Binned, sum_up_stats};
 use super::builder::{Builder, NO_ROW};
 use super::context::Context;
@@ -13,7 +14,7 @@ use super::local::Local;
 use super::partition::partition;
 use super::{Bag, Plan};
 use crate::Result;
-use crate::criterion::Target;
+use crate::criterion::{ABREAST_ROWS, Samples, Target};
 use crate::rng::Rng;
 use crate::simd::*;
 use crate::split::{LevelOrders, Searcher, Source, Split, Used};
@@ -40,6 +41,7 @@ struct Workspace {
     rows: Vec<i32>,
     spare_rows: Vec<i32>,
     binned: Binned,
+    small: SmallNodes,
     /// Where subtrees grow on a copy of their rows.
     inner: Option<Box<(Local, Workspace)>>,
 }
@@ -71,6 +73,11 @@ impl Grower {
         let per_weight = limits.min_weight_fraction_leaf + limits.min_decrease > 0.0;
         let total_weight = if per_weight { bag.weights.iter().sum() } else { 0.0 };
         let orders = LevelOrders::new(plan.table, target, &bag.weights, seed);
+        let abreast = order == Order::DepthFirst
+            && Samples::suit(target)
+            && plan.table.is_plain()
+            && limits.directions.is_empty()
+            && limits.min_weight_fraction_leaf == 0.0;
         let context = Context {
             plan,
             source: Source::new(plan.table, &orders, &limits.directions),
@@ -82,12 +89,12 @@ impl Grower {
             } else {
                 0..0
             },
+            max_rows_abreast: if abreast { ABREAST_ROWS } else { 0 },
             min_rows_split: limits.min_rows_split.max(2 * limits.min_rows_leaf).max(2),
             min_weight_leaf: limits.min_weight_fraction_leaf * total_weight,
             min_gain: libm::scalbn(limits.min_decrease, -target.risk_exponent()) * total_weight,
         };
-        let bounds = [f64::NEG_INFINITY, f64::INFINITY];
-        let root = Pending { id: 0, start: 0, len: bag.rows.len() as u32, depth: 1, seed, bounds };
+        let root = Pending::root(bag.rows.len(), seed);
         let before = used.as_deref().filter(|_| limits.ccp_alpha > 0.0).cloned();
         self.builder.start(target.risk_exponent());
         self.workspace.start(order, root, bag.rows.iter().copied(), threads);
@@ -124,6 +131,7 @@ impl Workspace {
         self.searchers.resize_with(threads, Searcher::default);
         self.frontier.start(order, root);
         self.binned.start(threads);
+        self.small.start(root.seed.rotate_left(32));
         self.rows.clear();
         self.rows.extend(rows.chain([0; LANES]));
     }
@@ -152,7 +160,17 @@ impl Workspace {
                 searched = self.frontier.next_searched();
             }
             let node = searched.map(|searched| searched.node).or(next.take());
-            let Some(node) = node.or_else(|| self.frontier.next_waiting()) else { return Ok(()) };
+            let node = match node.or_else(|| self.frontier.next_waiting()) {
+                Some(node) if node.len as usize <= context.max_rows_abreast => {
+                    self.small.set_aside(&node);
+                    continue;
+                }
+                Some(node) => node,
+                None => match self.small.grow(simd, context, &mut self.rows, builder) {
+                    Some(node) => node,
+                    None => return Ok(()),
+                },
+            };
             let searcher = &mut self.searchers[0];
             let is_binned = context.plan.bins.is_some();
             let split = if is_binned {

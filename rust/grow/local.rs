@@ -7,13 +7,13 @@ use fearless_simd_macros::simd;
 
 use super::context::Context;
 use super::{Bag, Plan};
-use crate::criterion::{Sample, Target};
+use crate::criterion::{ABREAST_ROWS, Sample, Target};
 use crate::data::Ranks;
 use crate::simd::*;
 use crate::split::Keys;
 
 const MAX_CELLS: usize = 1 << 17;
-const MIN_ROWS: usize = 64;
+const MIN_ROWS: usize = 2 * ABREAST_ROWS;
 /// A copy is made once a node has at most one row in this many.
 const THINNING: usize = 32;
 
@@ -33,8 +33,7 @@ impl Local {
     pub fn worthwhile_rows(plan: &Plan, n_rows: usize) -> Range<usize> {
         let (table, n_columns) = (plan.table, plan.table.n_columns());
         let worthwhile = n_rows * n_columns > MAX_CELLS
-            && table.sparse.is_none()
-            && table.packed.n_blocks() == 0
+            && table.is_plain()
             && plan.limits.max_features >= n_columns / 8
             && plan.limits.max_depth > 12;
         if worthwhile { MIN_ROWS..(n_rows / THINNING).min(MAX_CELLS / n_columns) } else { 0..0 }

@@ -1,5 +1,6 @@
 //! The one grower, shared by every kind of ensemble.
 
+mod abreast;
 mod binned;
 mod builder;
 mod context;

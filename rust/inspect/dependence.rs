@@ -117,7 +117,10 @@ impl Dependence<'_> {
     pub fn individual(&self, curves: &mut [f64], job: &Job) -> Result<()> {
         let width = self.width();
         ensure!(curves.len() == self.matrix.n_rows() * width, "the result has the wrong shape");
-        self.model.for_each_tile(self.matrix, curves, job, |pass: &mut Pass, tile, curves| {
+        self.model.check(self.matrix)?;
+        let (n_rows, max_rows) = (self.matrix.n_rows(), Tile::max_rows(self.model));
+        job.fill_rows(curves, n_rows, max_rows, |(tile, pass): &mut (Tile, Pass), rows, curves| {
+            tile.load(self.model, self.matrix, rows)?;
             for tree in self.model.trees() {
                 job.check()?;
                 self.for_each_corner(pass, tree, tile, |rows, corner, value| {

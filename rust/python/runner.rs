@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// Work below this many steps of a few nanoseconds is done before threads could start.
 const BRIEF: usize = 100_000;
+/// Work below this many is done before anyone could wish to interrupt it.
+const SHORT: usize = 5_000_000;
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -38,10 +40,12 @@ pub fn execute<T: Send>(
 ) -> PyResult<T> {
     let (py, level) = (runner.py(), level()?);
     let mut interruption = None;
-    let result = if cost < BRIEF {
-        py.detach(|| work(&Job::new(1, level)))
+    let threads =
+        if cost < BRIEF { 1 } else { runner.call_method0(intern!(py, "threads"))?.extract()? };
+    let job = Job::new(threads, level);
+    let result = if threads == 1 && cost < SHORT {
+        py.detach(|| work(&job))
     } else {
-        let job = Job::new(runner.call_method0(intern!(py, "threads"))?.extract()?, level);
         let runner = runner.as_unbound();
         let poll = |steps: usize| {
             let served = Python::attach(|py| {

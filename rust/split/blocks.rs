@@ -12,7 +12,7 @@ pub type PlaneSums = [[[i32; LANES]; 2]; 6];
 #[derive(Default)]
 pub struct BlockKernel {
     bits: Vec<u64>,
-    sums: Vec<PlaneSums>,
+    sums: Aligned<PlaneSums>,
 }
 
 impl BlockKernel {
@@ -37,7 +37,7 @@ impl BlockKernel {
         has_missing: bool,
     ) -> [f32x16<S>; 2] {
         let planes: &[[u16; 4]] = bytemuck::cast_slice(&self.bits);
-        let sums = scratch(&mut self.sums, sample.words.n_passes());
+        let sums = self.sums.scratch(sample.words.n_passes());
         for (pass, sums) in sums.iter_mut().enumerate() {
             let (rows, words) = sample.words.pass(pass);
             sum_planes(simd, &planes[rows], words, has_missing, sums);

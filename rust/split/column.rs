@@ -181,7 +181,7 @@ impl Window {
             // its end, for the cut that has the whole range on its left.
             let added = count + 1 + usize::from(pass + 1 == words.n_passes());
             let new_words = self.words.add_pass(len..len + added);
-            let new_keys = &mut scratch(&mut self.keys.keys, len + count + 2)[len..];
+            let new_keys = &mut self.keys.keys.scratch(len + count + 2)[len..];
             let pass_keys = &keys.keys[rows];
             for ((key, word), &at) in
                 new_keys.iter_mut().zip(&mut *new_words).zip(&positions[..count])

@@ -15,7 +15,7 @@ use crate::data::BLOCK;
 use crate::simd::*;
 
 /// A gain within this share of the node's whole risk cannot be told from it in an `f32`.
-const PERFECT: f32 = 1e-6;
+pub(super) const PERFECT: f32 = 1e-6;
 
 impl Searcher {
     #[simd]

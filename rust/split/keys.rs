@@ -4,13 +4,13 @@ use fearless_simd_macros::simd;
 
 use super::Source;
 use crate::criterion::Sample;
-use crate::data::{KeyColumn, MISSING};
+use crate::data::MISSING;
 use crate::simd::*;
 
 #[derive(Default)]
 pub struct Keys {
     /// Padded to whole vectors with copies of the first key, and followed by a vector of slack.
-    pub(super) keys: Vec<i32>,
+    pub(super) keys: Aligned<i32>,
     pub(super) len: usize,
     pub(super) low: i32,
     pub(super) high: i32,
@@ -43,7 +43,7 @@ impl Keys {
     /// One key for each of the sample's rows.
     #[simd]
     pub fn load<S: Simd>(&mut self, simd: S, source: &Source, sample: &Sample, feature: usize) {
-        let keys = scratch(&mut self.keys, padded(sample.len()) + LANES);
+        let keys = self.keys.scratch(padded(sample.len()) + LANES);
         self.len = sample.len();
         if let Some(sparse) = source.sparse {
             keys.fill(sparse.zero_key(feature));
@@ -56,31 +56,8 @@ impl Keys {
             }
             return self.seal(simd, sample.len());
         }
-        let column = source.ranks.column(feature);
-        // A known width becomes part of each load's address, which repays a mispredicted branch.
-        match column.width {
-            _ if self.len <= 3 * LANES => self.read(simd, column, sample),
-            0 => self.read(simd, column, sample),
-            1 => self.read(simd, column, sample),
-            2 => self.read(simd, column, sample),
-            _ => unreachable!("the column is not packed"),
-        }
-        if let Some(order) = source.order(feature) {
-            self.keys[..self.len].iter_mut().for_each(|key| *key = order[*key as usize]);
-            self.seal(simd, self.len);
-        }
-    }
-
-    #[inline(always)]
-    fn read<S: Simd>(&mut self, simd: S, column: KeyColumn, sample: &Sample) {
-        let (mut low, mut high) = (i32x16::splat(simd, i32::MAX), i32x16::splat(simd, 0));
-        for (rows, keys) in
-            sample.row_list().groups::<LANES>().zip(self.keys.as_chunks_mut::<LANES>().0)
-        {
-            let key = column.keys(simd, rows);
-            key.store_array(keys);
-            (low, high) = (low.min(key), high.max(key));
-        }
+        let (low, high) =
+            source.read_keys(simd, feature, sample.row_list(), keys.as_chunks_mut().0);
         self.set_range(low, high);
     }
 
@@ -88,11 +65,7 @@ impl Keys {
     #[inline(always)]
     pub(super) fn set_for_partition<S: Simd>(&mut self, keys: i32x16<S>, len: usize) {
         let inside = first_lanes(keys.simd, len);
-        store(
-            inside.select(keys, i32x16::splat(keys.simd, keys[0])),
-            scratch(&mut self.keys, LANES),
-            0,
-        );
+        store(inside.select(keys, i32x16::splat(keys.simd, keys[0])), self.keys.scratch(LANES), 0);
         self.len = len;
         self.missing = keys.simd_eq(MISSING).any_true().then_some(MISSING);
     }
@@ -100,7 +73,7 @@ impl Keys {
     /// Completes keys that were written one by one.
     #[inline(always)]
     pub(super) fn seal<S: Simd>(&mut self, simd: S, len: usize) {
-        let keys = scratch(&mut self.keys, padded(len) + LANES);
+        let keys = self.keys.scratch(padded(len) + LANES);
         let first = i32x16::splat(simd, keys[0]);
         let (mut low, mut high) = (first, first);
         for at in (0..len).step_by(LANES) {

@@ -1,10 +1,11 @@
 //! Finding a node's best split.
 //!
 //! The kernels differ only in how they reach the sums beside each cut: `cuts` takes one feature at
-//! a time, `tiny` does so for nodes of one vector, and `blocks` takes thirty-two packed features.
+//! a time, `tiny` does so for nodes of one vector, `abreast` for sixteen small nodes, and `blocks` takes thirty-two packed features.
 //! `contest` draws the candidates and picks a kernel, and `search` decides the node. For boosted
 //! trees `histograms` does all three, on the sums that `bins` makes for many features at once.
 
+mod abreast;
 mod bins;
 mod blocks;
 mod column;
@@ -14,6 +15,7 @@ mod draw;
 mod histograms;
 mod keys;
 mod levels;
+mod network;
 mod penalty;
 mod planes;
 mod round;
@@ -22,6 +24,7 @@ mod sparse;
 mod survey;
 mod tiny;
 
+pub use abreast::{AbreastSearcher, Cuts};
 pub use bins::{BINS, Bins};
 pub use histograms::{BinSearcher, Histogram};
 pub use keys::Keys;
@@ -29,8 +32,9 @@ pub use levels::LevelOrders;
 pub use penalty::{Penalty, Used};
 pub use search::{Candidates, Searcher, Split};
 pub use survey::Surveyor;
+pub use tiny::MISSING_LAST;
 
-use crate::data::{Group, Packed, Ranks, SparseKeys, Table};
+use crate::data::{Group, Packed, Ranks, Rows, SparseKeys, Table};
 use crate::simd::*;
 
 /// Tables up to this many rows are always searched exactly.
@@ -79,6 +83,41 @@ impl<'a> Source<'a> {
             Some(order) => gather(simd, order, keys.as_slice()),
             None => keys,
         }
+    }
+
+    /// Reads a dense feature's keys into `out`, and returns each lane's lowest and highest.
+    #[inline(always)]
+    pub fn read_keys<S: Simd>(
+        &self,
+        simd: S,
+        feature: usize,
+        rows: &Rows,
+        out: &mut [[i32; LANES]],
+    ) -> (i32x16<S>, i32x16<S>) {
+        let (mut low, mut high) = (i32x16::splat(simd, i32::MAX), i32x16::splat(simd, 0));
+        let (column, order) = (self.ranks.column(feature), self.order(feature));
+        macro_rules! read {
+            () => {
+                for (rows, out) in rows.groups::<LANES>().zip(out) {
+                    let keys = column.keys(simd, rows);
+                    let keys = match order {
+                        Some(order) => gather(simd, order, keys.as_slice()),
+                        None => keys,
+                    };
+                    keys.store_array(out);
+                    (low, high) = (low.min(keys), high.max(keys));
+                }
+            };
+        }
+        // A known width becomes part of each load's address, which repays a mispredicted branch.
+        match column.width {
+            _ if rows.chunks().len() <= 2 || order.is_some() => read!(),
+            0 => read!(),
+            1 => read!(),
+            2 => read!(),
+            _ => unreachable!("the column is not packed"),
+        }
+        (low, high)
     }
 
     /// What the keys of `ranks` must be mapped through, if anything.

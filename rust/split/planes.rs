@@ -81,10 +81,7 @@ impl PlaneHistogram {
             let halves = plane_gains(simd, scorer, sums, packed.has_missing(block));
             for (half, gains) in halves.iter().enumerate() {
                 // No score exceeds its gain.
-                let mut lanes = gains.simd_ge(best_rank.0).to_bitmask();
-                while lanes != 0 {
-                    let lane = lanes.trailing_zeros() as usize;
-                    lanes &= lanes - 1;
+                for lane in set_bits(gains.simd_ge(best_rank.0).to_bitmask()) {
                     let feature = packed.features(block)[half * LANES + lane] as usize;
                     let (factor, is_free) = candidates.standing(simd, feature);
                     let rank = (factor * gains[lane], is_free, rng.bits());

@@ -121,7 +121,7 @@ impl SparseNode {
             }
             let added = cells.len() + usize::from(has_zeros);
             let new_words = own_words.add_pass(len..len + added);
-            let new_keys = &mut scratch(&mut keys.keys, len + cells.len() + 1)[len..];
+            let new_keys = &mut keys.keys.scratch(len + cells.len() + 1)[len..];
             let mut zeros: Word = sample.scorer.total(pass);
             for (index, &[position, key]) in cells.iter().enumerate() {
                 (new_keys[index], new_words[index]) = (key, words[position as usize - rows.start]);

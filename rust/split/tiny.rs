@@ -9,7 +9,7 @@ use crate::data::MISSING;
 use crate::simd::*;
 
 /// The key of missing values when they go right.
-const MISSING_LAST: i32 = i32::MAX;
+pub const MISSING_LAST: i32 = 1 << 30;
 
 pub struct Leaders<S: Simd> {
     scores: f32x16<S>,

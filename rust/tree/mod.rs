@@ -2,6 +2,8 @@
 
 mod prune;
 
+use crate::simd::*;
+
 /// Sixteen bytes. Children are adjacent, and come after their parent.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
 pub struct Node {
@@ -44,12 +46,6 @@ impl Node {
         Self { payload, tag: feature as u32 | flag | missing, left: left as u32 }
     }
 
-    /// The same split on another feature.
-    #[inline(always)]
-    pub fn with_feature(self, feature: usize) -> Self {
-        Self { tag: self.tag & (MISSING_RIGHT | INDIRECT) | feature as u32, ..self }
-    }
-
     #[inline(always)]
     pub fn is_leaf(self) -> bool {
         self.left == 0
@@ -69,6 +65,13 @@ impl Node {
     #[inline(always)]
     pub fn missing_right(self) -> bool {
         self.tag & MISSING_RIGHT != 0
+    }
+
+    /// [`Tree::goes_right`] for a vector of values at a numeric split.
+    #[inline(always)]
+    pub fn go_right<S: Simd, const PLAIN: bool>(self, values: f64x8<S>) -> mask64x8<S> {
+        let above = values.simd_gt(f64::from_bits(self.payload));
+        if PLAIN || !self.missing_right() { above } else { above | values.is_nan() }
     }
 
     #[inline(always)]
@@ -115,11 +118,17 @@ impl Tree {
         match node.rule() {
             Rule::Above(threshold) => (value > threshold) | (value.is_nan() & node.missing_right()),
             Rule::FromRank { first, rank } if value >= 0.0 => {
-                let own = self.level_ranks.get((first as usize).saturating_add(value as usize));
+                let own = self.level_ranks.get(first as usize + value as u32 as usize);
                 own.is_some_and(|&own| u32::from(own) >= rank)
             }
             Rule::FromRank { .. } => node.missing_right(),
         }
+    }
+
+    /// The child that a value goes to; 0 or 1 in a leaf.
+    #[inline(always)]
+    pub fn next<const PLAIN: bool>(&self, node: Node, value: f64) -> usize {
+        node.left() + usize::from(self.goes_right::<PLAIN>(node, value))
     }
 
     /// A leaf for this tree, to be placed among its nodes.
@@ -140,6 +149,12 @@ impl Tree {
         } else {
             self.entries[leaf.payload as usize..][..leaf.feature()].iter().copied().for_each(visit);
         }
+    }
+
+    /// Adds a leaf's values to the sum of each output.
+    #[inline(always)]
+    pub fn add_leaf(&self, leaf: usize, sums: &mut [f64]) {
+        self.for_each_entry(self.nodes[leaf], |entry| sums[entry.output as usize] += entry.value);
     }
 
     /// Each split with its position.

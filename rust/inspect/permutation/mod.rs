@@ -97,9 +97,9 @@ impl Permutation<'_> {
         }
         let rises = job.map(0..self.model.trees().len(), |worker: &mut Worker, index| {
             let rises = if has_missing || !self.model.trees()[index].level_ranks.is_empty() {
-                worker.measure::<false>(self, &membership, index, value)
+                worker.measure::<false>(self, &membership, index, job.level(), value)
             } else {
-                worker.measure::<true>(self, &membership, index, value)
+                worker.measure::<true>(self, &membership, index, job.level(), value)
             };
             job.advance(1);
             rises

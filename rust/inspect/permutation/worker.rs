@@ -8,18 +8,16 @@ use std::hint::select_unpredictable;
 
 use super::{MAX_CELLS, Membership, NOT_TRAINING_DATA, Permutation, Rise, by_column};
 use crate::Result;
-use crate::ensemble::{Route, Traveller};
+use crate::ensemble::walk;
 use crate::error::ensure;
 use crate::forest::Sampling;
 use crate::inspect::partition;
 use crate::rng::{Purpose, Rng};
-use crate::simd::scratch;
+use crate::simd::{Level, dispatch, scratch};
 use crate::tree::{Node, Tree};
 
 /// Up to this many used columns, each tree copies its out-of-bag rows.
 const VERY_NARROW: usize = 32;
-/// Rows are walked this many at a time, so that their cells stay in the cache.
-const BATCH: usize = 128;
 
 /// A split that out-of-bag rows reach: those at `start..middle` go left, and `middle..end` right.
 #[derive(Clone, Copy)]
@@ -46,7 +44,6 @@ struct Case {
 
 #[derive(Default)]
 pub struct Worker {
-    route: Route,
     /// The out-of-bag rows in the order of their leaves. The next two follow it.
     rows: Vec<u32>,
     leaves: Vec<u32>,
@@ -58,7 +55,9 @@ pub struct Worker {
     splits_by_group: Vec<u64>,
     /// For each slot, whether it is being permuted.
     permuted: Vec<bool>,
-    travellers: Vec<Traveller>,
+    /// The cases that a donor sends another way, and by case the node where it does.
+    moved: Vec<u32>,
+    places: Vec<u32>,
     prediction: Vec<f64>,
 }
 
@@ -94,14 +93,17 @@ impl Worker {
         task: &Permutation,
         membership: &Membership,
         index: usize,
+        level: Level,
         value: impl Fn(u32, usize) -> f64 + Copy,
     ) -> Result<Vec<Rise>> {
         let (model, tree) = (task.model, &*task.model.trees()[index]);
         let out_of_bag = task.sampling.out_of_bag(index);
-        self.route.set(model, tree);
         if task.fingerprint.is_none() {
             self.list_rows(task.sampling, &out_of_bag, 0);
-            ensure!(self.rows_fill_leaves::<PLAIN>(tree, value), "{NOT_TRAINING_DATA}");
+            ensure!(
+                self.rows_fill_leaves::<PLAIN>(task, tree, level, value),
+                "{NOT_TRAINING_DATA}"
+            );
         }
         self.list_rows(task.sampling, &out_of_bag, 1);
         self.prediction.resize(model.n_outputs(), 0.0);
@@ -109,7 +111,7 @@ impl Worker {
         self.sort_into_nodes::<PLAIN>(task, tree, value);
         let width = model.used_features().len();
         if width > VERY_NARROW || self.rows.len() * width > MAX_CELLS {
-            return Ok(self.permute::<PLAIN>(task, membership, index, value));
+            return Ok(self.permute::<PLAIN>(task, membership, index, level, value));
         }
         // In the order of their leaves, rows that are walked together are read together.
         let (mut copy, n_rows) = (std::mem::take(&mut self.cells), self.rows.len());
@@ -118,7 +120,7 @@ impl Worker {
             copy.extend(self.rows.iter().map(|&row| value(row, slot)));
         }
         self.cases.iter_mut().enumerate().for_each(|(at, case)| case.cells[0] = at as u32);
-        let rises = self.permute::<PLAIN>(task, membership, index, by_column(&copy, n_rows));
+        let rises = self.permute::<PLAIN>(task, membership, index, level, by_column(&copy, n_rows));
         self.cells = copy;
         Ok(rises)
     }
@@ -129,6 +131,7 @@ impl Worker {
         task: &Permutation,
         membership: &Membership,
         index: usize,
+        level: Level,
         value: impl Fn(u32, usize) -> f64 + Copy,
     ) -> Vec<Rise> {
         let (model, tree) = (task.model, &*task.model.trees()[index]);
@@ -153,20 +156,22 @@ impl Worker {
         for splits in splits_by_group.chunk_by(|a, b| a >> 32 == b >> 32) {
             let group = (splits[0] >> 32) as u32;
             let n_moved = self.divert::<PLAIN>(tree, group, splits, &mut rng, value);
-            let Self { route, rows, cases, prediction, travellers, permuted, .. } = self;
+            let Self { rows, cases, prediction, moved, places, permuted, .. } = self;
             let slots = &membership.slots[&group];
             slots.iter().for_each(|&slot| permuted[slot] = true);
-            for batch in travellers[..n_moved].chunks_mut(BATCH) {
-                let permuted = &permuted[..];
-                let mixed = move |[own, donor]: [u32; 2], slot: usize| {
-                    value(select_unpredictable(permuted[slot], donor, own), slot)
-                };
-                for moved in route.travel::<PLAIN>(tree, batch, mixed) {
-                    let (row, case) = (rows[moved.id as usize], &cases[moved.id as usize]);
-                    let leaf = tree.nodes[moved.node as usize];
-                    let loss = task.loss(tree, leaf, row, case.truth, prediction);
-                    task.tally(&mut changes, row, case, loss - case.loss);
-                }
+            let (cases, is_permuted, slot_of) = (&cases[..], &permuted[..], model.slots());
+            let step = move |id: usize, at: usize| {
+                let (node, [own, donor]) = (tree.nodes[at], cases[id].cells);
+                let slot = slot_of[node.feature()] as usize;
+                let cell = select_unpredictable(is_permuted[slot], donor, own);
+                tree.next::<PLAIN>(node, value(cell, slot))
+            };
+            dispatch!(level, simd => walk(simd, &moved[..n_moved], places, step));
+            for &id in &moved[..n_moved] {
+                let (row, case) = (rows[id as usize], &cases[id as usize]);
+                let leaf = tree.nodes[places[id as usize] as usize];
+                let loss = task.loss(tree, leaf, row, case.truth, prediction);
+                task.tally(&mut changes, row, case, loss - case.loss);
             }
             slots.iter().for_each(|&slot| permuted[slot] = false);
             for (subset, change) in changes.iter_mut().enumerate().filter(|(_, c)| **c != 0.0) {
@@ -193,19 +198,22 @@ impl Worker {
     /// Whether each leaf gets as many of `rows` as it held in training.
     fn rows_fill_leaves<const PLAIN: bool>(
         &mut self,
+        task: &Permutation,
         tree: &Tree,
+        level: Level,
         value: impl Fn(u32, usize) -> f64 + Copy,
     ) -> bool {
         let mut counts = vec![0; tree.nodes.len()];
-        for batch in self.rows.chunks(BATCH) {
-            let start = |&row| Traveller { cells: [row; 2], ..Traveller::default() };
-            self.travellers.clear();
-            self.travellers.extend(batch.iter().map(start));
-            let own = |cells: [u32; 2], slot| value(cells[0], slot);
-            for arrived in self.route.travel::<PLAIN>(tree, &mut self.travellers, own) {
-                counts[arrived.node as usize] += 1;
-            }
+        let leaves = scratch(&mut self.places, task.matrix.n_rows());
+        leaves.fill(0);
+        if !tree.nodes[0].is_leaf() {
+            let step = |row: usize, at: usize| {
+                let node = tree.nodes[at];
+                tree.next::<PLAIN>(node, value(row as u32, task.model.slot(node.feature())))
+            };
+            dispatch!(level, simd => walk(simd, &self.rows, leaves, step));
         }
+        self.rows.iter().for_each(|&row| counts[leaves[row as usize] as usize] += 1);
         let nodes = tree.nodes.iter().zip(&tree.stats).zip(counts);
         nodes.fold(true, |all, ((node, stats), rows)| {
             all & (!node.is_leaf() | ({ stats.rows } == rows))
@@ -250,7 +258,7 @@ impl Worker {
         }));
     }
 
-    /// Lists in `travellers` the rows that their donor sends another way, and returns their number.
+    /// Lists in `moved` the rows that their donor sends another way, and returns their number.
     ///
     /// Donors come from a shuffle that stops once every row that needs one has one, which is the
     /// same in law as permuting all rows.
@@ -264,7 +272,8 @@ impl Worker {
         value: impl Fn(u32, usize) -> f64,
     ) -> usize {
         let (stamp, mut donors) = (group + 1, &mut self.donors[..]);
-        let (moved, mut n_moved) = (scratch(&mut self.travellers, self.rows.len() + 1), 0);
+        let (moved, mut n_moved) = (scratch(&mut self.moved, self.rows.len() + 1), 0);
+        let places = scratch(&mut self.places, self.rows.len());
         for &split in splits {
             let Reached { node, slot, start, middle, end } = self.reached[split as u32 as usize];
             let cases = &mut self.cases[start as usize..end as usize];
@@ -275,12 +284,12 @@ impl Worker {
                     donors = &mut donors[1..];
                 }
             }
-            for (at, case) in cases.iter_mut().enumerate() {
-                let (id, cells) = (start + at as u32, case.cells);
-                let right = tree.goes_right::<PLAIN>(node, value(cells[1], slot as usize));
+            for ((id, case), place) in (start..).zip(cases).zip(&mut places[start as usize..]) {
+                let right = tree.goes_right::<PLAIN>(node, value(case.cells[1], slot as usize));
                 let leaves = (right != (id >= middle)) & (case.moved != stamp);
-                moved[n_moved] =
-                    Traveller { id, node: node.left() as u32 + u32::from(right), cells };
+                *place =
+                    select_unpredictable(leaves, node.left() as u32 + u32::from(right), *place);
+                moved[n_moved] = id;
                 n_moved += usize::from(leaves);
                 case.moved = select_unpredictable(leaves, stamp, case.moved);
             }

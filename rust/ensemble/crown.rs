@@ -1,0 +1,138 @@
+//! The top of a tree, passed by testing each of its splits on whole vectors of rows.
+//!
+//! Going right rules out the exits below the left child. A row leaves by the leftmost exit that no
+//! split has ruled out (Lucchese et al. 2015).
+
+use fearless_simd_macros::simd;
+
+use super::{Ensemble, Tile};
+use crate::simd::*;
+use crate::tree::{Node, Rule, Tree};
+
+const MAX_EXITS: usize = 64;
+const VECTORS: usize = 4;
+const BAND: usize = 8 * VECTORS;
+/// A split that fewer than one row in this many reaches is cheaper to walk.
+const RAREST: u64 = 32;
+/// A tile is transposed if it has at most this many columns for each tree.
+const COLUMNS_PER_TREE: usize = 8;
+
+#[derive(Default)]
+pub struct Crown {
+    /// The tile's values by band of rows and then by slot; none if the width is 0.
+    bands: Aligned<[[f64; 8]; VECTORS]>,
+    width: usize,
+    has_missing: bool,
+    tests: Vec<Test>,
+}
+
+struct Test {
+    node: Node,
+    slot: usize,
+    /// Its place in the crown. The children of test `i` have places `2 i + 1` and `2 i + 2`.
+    place: usize,
+    left_exits: i64,
+}
+
+impl Crown {
+    pub fn enter(&mut self, model: &Ensemble, tile: &Tile, n_trees: usize) {
+        let width = model.used_features().len();
+        let pays = tile.n_rows() >= BAND / 2 && width <= COLUMNS_PER_TREE * n_trees;
+        (self.width, self.has_missing) = (if pays { width } else { 0 }, tile.has_missing());
+        if self.width == 0 {
+            return;
+        }
+        let bands = self.bands.scratch(tile.n_rows().div_ceil(BAND) * width);
+        for (band, rows) in bands.chunks_mut(width).zip(tile.values().chunks(BAND * width)) {
+            for (slot, column) in band.iter_mut().enumerate() {
+                let cells = column.as_flattened_mut().iter_mut().zip(rows.chunks_exact(width));
+                cells.for_each(|(to, row)| *to = row[slot]);
+            }
+        }
+    }
+
+    /// Sets the node at which each row leaves the crown, and returns whether all are leaves.
+    #[inline]
+    pub fn descend(
+        &mut self,
+        level: Level,
+        model: &Ensemble,
+        tree: &Tree,
+        places: &mut [u32],
+    ) -> bool {
+        if self.width == 0 {
+            places.fill(0);
+            return false;
+        }
+        let exits = self.list_tests(model, tree, places.len());
+        if self.has_missing {
+            dispatch!(level, simd => self.run_tests::<_, false>(simd, &exits, places));
+        } else {
+            dispatch!(level, simd => self.run_tests::<_, true>(simd, &exits, places));
+        }
+        2 * self.tests.len() + 1 == tree.nodes.len()
+    }
+
+    #[simd]
+    fn run_tests<S: Simd, const PLAIN: bool>(
+        &self,
+        simd: S,
+        exits: &[u32; MAX_EXITS],
+        places: &mut [u32],
+    ) {
+        for (band, places) in self.bands.chunks(self.width).zip(places.chunks_mut(BAND)) {
+            let mut ruled_out = [i64x8::splat(simd, 0); VECTORS];
+            for test in &self.tests {
+                for (ruled_out, values) in ruled_out.iter_mut().zip(&band[test.slot]) {
+                    let right = test.node.go_right::<S, PLAIN>(f64x8::load_array_ref(simd, values));
+                    *ruled_out = or_where(right, *ruled_out, test.left_exits);
+                }
+            }
+            let mut bits = [[0; 8]; VECTORS];
+            bits.iter_mut().zip(ruled_out).for_each(|(bits, own)| (!own).store_array(bits));
+            for (place, open) in places.iter_mut().zip(bits.as_flattened()) {
+                *place = exits[open.trailing_zeros() as usize % MAX_EXITS];
+            }
+        }
+    }
+
+    /// Chooses the splits level by level, and returns the exits from left to right.
+    fn list_tests(&mut self, model: &Ensemble, tree: &Tree, n_rows: usize) -> [u32; MAX_EXITS] {
+        // Listing a test costs as much as a few steps of a walk.
+        let rarest = RAREST.min(n_rows as u64 / 4);
+        let takes_all = tree.nodes.len() < 2 * MAX_EXITS;
+        let (mut members, mut place) = ([0; 2 * MAX_EXITS], 0);
+        self.tests.clear();
+        while place <= 2 * self.tests.len() && self.tests.len() + 1 < MAX_EXITS {
+            let (at, rows) = (members[place], |at: usize| u64::from(tree.stats[at].rows));
+            let node = tree.nodes[at];
+            let is_numeric = !node.is_leaf() && matches!(node.rule(), Rule::Above(_));
+            if is_numeric && (takes_all || rows(at) * rarest >= rows(0)) {
+                let left = 2 * self.tests.len() + 1;
+                (members[left], members[left + 1]) = (node.left(), node.left() + 1);
+                self.tests.push(Test {
+                    node,
+                    slot: model.slot(node.feature()),
+                    place,
+                    left_exits: 0,
+                });
+            }
+            place += 1;
+        }
+        let (mut counts, mut firsts) = ([1u8; 2 * MAX_EXITS], [0u8; 2 * MAX_EXITS]);
+        for (index, test) in self.tests.iter().enumerate().rev() {
+            counts[test.place] = counts[2 * index + 1] + counts[2 * index + 2];
+        }
+        for (index, test) in self.tests.iter_mut().enumerate() {
+            let (first, n_left) = (firsts[test.place], counts[2 * index + 1]);
+            (firsts[2 * index + 1], firsts[2 * index + 2]) = (first, first + n_left);
+            test.left_exits = (((1u64 << n_left) - 1) << first) as i64;
+        }
+        // An exit comes after every split that has it first, so it is written last.
+        let mut exits = [0; MAX_EXITS];
+        for (&at, first) in members[..=2 * self.tests.len()].iter().zip(firsts) {
+            exits[usize::from(first)] = at as u32;
+        }
+        exits
+    }
+}

@@ -1,0 +1,55 @@
+//! Each feature's fall in risk at its splits.
+
+use super::Ensemble;
+
+impl Ensemble {
+    /// For each feature, the mean over trees of the fall in risk at its splits.
+    pub fn purity(&self, unit: PurityUnit) -> Vec<f64> {
+        let mut purity = vec![0.0; self.n_features()];
+        let largest_exponent = self.trees.iter().map(|tree| tree.risk_exponent).max().unwrap_or(0);
+        for tree in &self.trees {
+            let total: f64 = tree.splits().map(|(at, _)| tree.gain(at)).sum();
+            for (at, node) in tree.splits().filter(|_| total > 0.0) {
+                let gain = match unit {
+                    PurityUnit::Risk => libm::scalbn(tree.gain(at), tree.risk_exponent),
+                    PurityUnit::Relative => {
+                        libm::scalbn(tree.gain(at), tree.risk_exponent - largest_exponent)
+                    }
+                    PurityUnit::ShareOfTree => tree.gain(at) / total,
+                };
+                purity[node.feature()] += gain / self.trees.len() as f64;
+            }
+        }
+        purity
+    }
+
+    /// The standard error over trees of each feature's purity, in units of risk.
+    pub fn purity_errors(&self) -> Vec<f64> {
+        let n_trees = self.trees.len() as f64;
+        let largest_exponent = self.trees.iter().map(|tree| tree.risk_exponent).max().unwrap_or(0);
+        let means = self.purity(PurityUnit::Relative);
+        let [mut in_tree, mut squares] = [(); 2].map(|()| vec![0.0; self.n_features()]);
+        for tree in &self.trees {
+            for (at, node) in tree.splits() {
+                in_tree[node.feature()] +=
+                    libm::scalbn(tree.gain(at), tree.risk_exponent - largest_exponent);
+            }
+            for (_, node) in tree.splits() {
+                let purity: f64 = std::mem::take(&mut in_tree[node.feature()]);
+                squares[node.feature()] += purity * purity / n_trees;
+            }
+        }
+        let error = |(square, mean): (f64, f64)| {
+            libm::scalbn(((square - mean * mean).max(0.0) / n_trees).sqrt(), largest_exponent)
+        };
+        squares.into_iter().zip(means).map(error).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum PurityUnit {
+    Risk,
+    /// Proportional to the risk, but finite and nonzero at any scale of the target.
+    Relative,
+    ShareOfTree,
+}

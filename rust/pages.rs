@@ -1,0 +1,26 @@
+//! Hints about memory that is about to be filled. Only Linux takes them.
+
+/// Asks for huge pages behind a vector's spare room, for data that will be read at random.
+pub fn ask_for_huge<T>(_items: &mut Vec<T>) {
+    #[cfg(target_os = "linux")]
+    advise(_items, 2 << 20, libc::MADV_HUGEPAGE);
+}
+
+/// Maps a vector's spare room in one call, which costs less than a fault for each page.
+pub fn populate<T>(_items: &mut Vec<T>) {
+    #[cfg(target_os = "linux")]
+    advise(_items, 4 << 10, libc::MADV_POPULATE_WRITE);
+}
+
+/// A kernel that does not know the advice, or has larger pages, refuses it, which does no harm.
+#[cfg(target_os = "linux")]
+fn advise<T>(items: &mut Vec<T>, page: usize, advice: libc::c_int) {
+    let spare = items.spare_capacity_mut();
+    let start = spare.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(page);
+    let len = size_of_val(spare).saturating_sub(skipped) / page * page;
+    if len >= 4 * page {
+        // SAFETY: the range is this vector's own, and neither advice changes any contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), len, advice) };
+    }
+}
