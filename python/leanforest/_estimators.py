@@ -36,11 +36,19 @@ class TreeSequence(TreeModel):
             cache["estimators_"] = self._build_estimators()
         return cache["estimators_"]
 
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A mask of the categorical features, or None if there are none, as in scikit-learn."""
+        self._check_fitted()
+        levels = list(self._schema.levels)
+        return np.isin(np.arange(self.n_features_in_), levels) if levels else None
+
     def _build_estimators(self) -> list[Any]:
         template, n_features = self.estimator_, self.n_features_in_
         fitted: dict[str, Any] = {
             "n_features_in_": n_features,
             "n_outputs_": self.n_outputs_,
+            "is_categorical_": None,
             "max_features_": candidate_count(self.max_features, n_features),
         }
         if has_classes := is_classifier(self):

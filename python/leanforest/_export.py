@@ -177,6 +177,10 @@ def sklearn_trees(ensemble: _core.Ensemble, schema: Schema, has_classes: bool) -
                 "trees_to_frame() or to_treelite()."
             )
     n_outputs, n_classes = (1, ensemble.n_outputs) if has_classes else (ensemble.n_outputs, 1)
+    arguments = [schema.n_features, np.full(n_outputs, n_classes, np.intp), n_outputs]
+    # From scikit-learn 1.10, trees count each feature's categories, with -1 for a numeric one.
+    if knows_categories := "split_kind" in NODE_DTYPE.names:
+        arguments.append(np.full(schema.n_features, -1, np.intp))
     built = []
     for tree in _trees(ensemble, schema, "estimators_"):
         nodes, is_leaf = np.zeros(len(tree.left), NODE_DTYPE), tree.left < 0
@@ -186,7 +190,9 @@ def sklearn_trees(ensemble: _core.Ensemble, schema: Schema, has_classes: bool) -
         nodes["impurity"] = tree.impurity
         nodes["n_node_samples"], nodes["weighted_n_node_samples"] = tree.rows, tree.weight
         nodes["missing_go_to_left"] = ~(tree.missing_right | is_leaf)
-        built.append(Tree(schema.n_features, np.full(n_outputs, n_classes, np.intp), n_outputs))
+        if knows_categories:
+            nodes["split_kind"] = np.where(is_leaf, -1, 0)
+        built.append(Tree(*arguments))
         built[-1].__setstate__(
             {
                 "max_depth": int(tree.depth.max()),
