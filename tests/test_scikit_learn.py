@@ -3,6 +3,7 @@
 import inspect
 
 import numpy as np
+import pandas as pd
 import pytest
 from boruta import BorutaPy
 from sklearn import ensemble
@@ -39,6 +40,15 @@ def test_every_parameter_has_scikit_learns_default(name):
     ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (leanforest, ensemble))
     for parameter in theirs.keys() - {"categorical_features"}:
         assert ours[parameter].default == theirs[parameter].default
+
+
+@pytest.mark.parametrize("declared", [None, "from_dtype", ["b"], [0], [True, True]])
+def test_categorical_features_are_declared_as_in_scikit_learn(declared, rng):
+    X = pd.DataFrame({"a": pd.Categorical(rng.integers(0, 3, 30)), "b": rng.integers(0, 3, 30)})
+    # Its forests take this parameter only from version 1.10, with the same meaning.
+    theirs = ensemble.HistGradientBoostingRegressor(max_iter=1, categorical_features=declared)
+    ours = RandomForestRegressor(1, categorical_features=declared)
+    assert np.array_equal(*(model.fit(X, X["b"]).is_categorical_ for model in (ours, theirs)))
 
 
 @pytest.fixture
