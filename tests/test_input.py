@@ -88,7 +88,7 @@ def test_other_layouts(X):
 def test_masked_is_missing(dtype):
     X = np.ma.masked_array(BASE.astype(int).astype(dtype), BASE == 4)
     assert_array_equal(values(learn(X)[1]), np.where(BASE == 4, NAN, BASE))
-    assert X.data[1, 1] == 4
+    assert X.data.astype(int)[1, 1] == 4
 
 
 def test_lists_and_text_arrays():

@@ -4,6 +4,7 @@ import _thread
 import io
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -52,6 +53,15 @@ def test_prediction_from_several_threads():
     assert_array_equal(np.concatenate(parts), forest.predict(X))
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell's background jobs ignore the signal, and the fit would then never end."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("kind", [RandomForestRegressor, RegularizedForestRegressor])
 def test_ctrl_c_ends_a_fit_and_keeps_the_earlier_model(kind):
     X, y = problem(20_000)
