@@ -86,7 +86,7 @@ class TextBatch:
         held = np.unique(self._held(at))
         texts = pd.Series(self._texts[held], dtype=object).where(self._like_date[held])
         year_last = matches(self._words.take(held), _YEAR_LAST)
-        stamps = np.full(len(self._present), np.datetime64("NaT"), "M8[us]")
+        stamps = np.full(len(self._present), np.datetime64("NaT", "us"))
         stamps[held] = _moments(texts, day_first=False)
         if year_last.any():
             parts = texts[year_last].str.extract(r"(\d+)\D(\d+)").astype(int)
