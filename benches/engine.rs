@@ -94,6 +94,7 @@ fn kernels(bench: &mut Bench) {
             penalty: None,
             depth: 1,
             job: &job,
+            team: None,
         };
         let limits = LeafLimits { rows: 1, weight: 0.0, mean: [f64::NEG_INFINITY, f64::INFINITY] };
         for n_rows in

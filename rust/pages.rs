@@ -6,10 +6,19 @@ pub fn ask_for_huge<T>(_items: &mut Vec<T>) {
     advise(_items, 2 << 20, libc::MADV_HUGEPAGE);
 }
 
-/// Maps a vector's spare room in one call, which costs less than a fault for each page.
-pub fn populate<T>(_items: &mut Vec<T>) {
+/// An empty vector whose room is mapped in one call, which costs less than a fault for each page.
+pub fn mapped<T>(capacity: usize) -> Vec<T> {
+    #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
+    let mut items = Vec::with_capacity(capacity);
     #[cfg(target_os = "linux")]
-    advise(_items, 4 << 10, libc::MADV_POPULATE_WRITE);
+    advise(&mut items, 4 << 10, libc::MADV_POPULATE_WRITE);
+    items
+}
+
+pub fn filled<T: Clone>(item: T, len: usize) -> Vec<T> {
+    let mut items = mapped(len);
+    items.resize(len, item);
+    items
 }
 
 /// A kernel that does not know the advice, or has larger pages, refuses it, which does no harm.

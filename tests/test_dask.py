@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from envelopes import to_bytes
 from numpy.testing import assert_array_equal
 from plink_files import random_counts, trait, write_plink
 from scipy.sparse import csr_array
@@ -22,7 +23,6 @@ import leanforest as lf
 from leanforest import _tree_ranges
 from leanforest._cluster import Cluster
 from leanforest._runner import thread_count
-from leanforest._storage import to_bytes
 
 pytestmark = pytest.mark.timeout(120)
 

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from envelopes import seal, unseal
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, hstack
 from scipy.special import softmax
@@ -101,12 +102,12 @@ def test_treelite_agrees(cls, target):
 def test_summed_trees_export_with_their_base_score_and_link(target, link, function):
     cls = lf.RandomForestClassifier if link == "softmax" else lf.RandomForestRegressor
     model = cls(3, max_depth=3, random_state=0).fit(X, target)
-    _, *trees = _core.unseal(model._ensemble.to_bytes())
+    _, *trees = unseal(model._ensemble.to_bytes())
     base = np.array([0.5, -1.0], "<f8")[: model._ensemble.n_outputs]
     expected = function(base + 3 * model._scores(X))
     head = bytes([X.shape[1], False, len(base)]) + base.tobytes()
     model._ensemble, model._link = (
-        _core.Ensemble.from_bytes(_core.seal([head, *trees])),
+        _core.Ensemble.from_bytes(seal([head, *trees])),
         lambda: link,
     )
     found = gtil.predict(model.to_treelite(), model.encode(X))

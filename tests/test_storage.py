@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from envelopes import seal, to_bytes, unseal
 from numpy.testing import assert_array_equal
 from sklearn import ensemble
 from sklearn.exceptions import NotFittedError
@@ -28,7 +29,7 @@ NUMBERS = np.random.default_rng(0).normal(size=(60, 4))
 
 
 def reloaded(model):
-    return _storage.from_bytes(_storage.to_bytes(model))
+    return _storage.from_bytes(to_bytes(model))
 
 
 def fixture(kind):
@@ -65,7 +66,7 @@ def test_every_way_of_copying_keeps_the_model(model, target, tmp_path):
     copies = lf.load(tmp_path / "model.lf"), joblib.load(tmp_path / "model.joblib")
     for other in (*copies, pickle.loads(pickled), copy.deepcopy(model)):
         assert other.get_params() == model.get_params()
-        assert _storage.to_bytes(other) == _storage.to_bytes(model)
+        assert to_bytes(other) == to_bytes(model)
         assert_array_equal(other.predict(X), model.predict(X), strict=True)
         assert_array_equal(other.node_purity_, model.node_purity_)
         assert_array_equal(other.estimators_samples_, model.estimators_samples_)
@@ -161,7 +162,7 @@ def test_a_node_takes_under_a_third_of_scikit_learns(name, weighted):
     ours = getattr(lf, name)(10, random_state=0).fit(data, target, weights)
     theirs = getattr(ensemble, name)(10, random_state=0).fit(data, target, weights)
     per_node = len(pickle.dumps(theirs)) / sum(tree.tree_.node_count for tree in theirs)
-    assert len(_storage.to_bytes(ours)) / sum(ours._ensemble.node_counts) <= per_node / 3
+    assert len(to_bytes(ours)) / sum(ours._ensemble.node_counts) <= per_node / 3
 
 
 def test_truncated_altered_newer_and_foreign_files_are_refused(tmp_path):
@@ -178,9 +179,9 @@ def test_truncated_altered_newer_and_foreign_files_are_refused(tmp_path):
 
 
 def edited(old, new):
-    document, *parts = _core.unseal((FIXTURES / "version_1_classifier.lf").read_bytes())
+    document, *parts = unseal((FIXTURES / "version_1_classifier.lf").read_bytes())
     assert old in document
-    return _core.seal([document.replace(old, new), *parts])
+    return seal([document.replace(old, new), *parts])
 
 
 @pytest.mark.parametrize(
@@ -243,7 +244,7 @@ USES = [
     lambda model: model.trees_to_frame(),
     lambda model: model.to_treelite(),
     lambda model: model.estimators_samples_,
-    lambda model: _storage.to_bytes(model),
+    lambda model: to_bytes(model),
 ]
 
 
@@ -251,14 +252,14 @@ USES = [
 @pytest.mark.parametrize("kind", ["regressor", "classifier"])
 def test_fuzzed_files_are_refused_or_usable(kind):
     rng = np.random.default_rng(0)
-    original = _core.unseal((FIXTURES / f"version_1_{kind}.lf").read_bytes())
+    original = unseal((FIXTURES / f"version_1_{kind}.lf").read_bytes())
     sizes = np.array([len(part) for part in original])
     rounds, loaded = int(os.environ.get("LEANFOREST_FUZZ_ROUNDS", 150)), 0
     for _ in range(rounds):
         parts, at = list(original), rng.choice(len(sizes), p=sizes / sizes.sum())
         parts[at] = (mutated_bytes if at else mutated_document)(parts[at], rng)
         try:
-            model = _storage.from_bytes(_core.seal(parts))
+            model = _storage.from_bytes(seal(parts))
         except ValueError:
             continue
         loaded += 1

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
@@ -295,6 +294,8 @@ class ForestRegressor(RegressorMixin, BaseForest):
         return super().nbytes_ + (0 if self._quantiles is None else self._quantiles.n_bytes)
 
     def _oob_attributes(self, predictions: np.ndarray) -> tuple[dict[str, Any], np.ndarray, Any]:
+        from sklearn.metrics import r2_score  # which would double the time to import a forest
+
         predicted = _without_single_output(predictions)
         return {"oob_prediction_": predicted}, predicted, r2_score
 
@@ -348,6 +349,8 @@ class ForestClassifier(ClassifierMixin, BaseForest):
         return row_weights(data.sample_weight, data.targets, class_weight), by_tree
 
     def _oob_attributes(self, predictions: np.ndarray) -> tuple[dict[str, Any], np.ndarray, Any]:
+        from sklearn.metrics import accuracy_score
+
         return {"oob_decision_function_": predictions}, predictions.argmax(axis=1), accuracy_score
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -123,14 +123,9 @@ def _read_coded_series(series: nw.Series) -> Coded:
             nw.from_native(dictionary.cast(dictionary.type.value_type), series_only=True)
         )
     if has_category_dtype(series):
-        text = series.cast(nw.String)
-        values = text.unique().drop_nulls().to_list()
-        if not values:
-            return Coded(np.full(len(text), -1), [])
-        indices = text.replace_strict(
-            values, list(range(len(values))), default=-1, return_dtype=nw.Int64
-        )
-        return Coded(indices.fill_null(-1).to_numpy(), values)
+        text = series if isinstance(series.dtype, nw.String) else series.cast(nw.String)
+        coded = text.to_arrow().dictionary_encode()
+        return Coded(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
     dtype = series.dtype
     if isinstance(dtype, nw.Datetime | nw.Date | nw.Duration) or (
         is_plain_number(dtype) and not series.null_count()

@@ -94,7 +94,7 @@ class Model(BaseEstimator):
         from leanforest import _storage  # which imports this module
 
         self._check_fitted()
-        _storage.write_atomically(path, _storage.to_bytes(self))
+        _storage.write_atomically(path, _storage.to_pieces(self))
 
     @property
     def n_features_in_(self) -> int:

@@ -179,7 +179,7 @@ class Schema:
         if not (isinstance(X, Genotypes) and self.variants and self.names):
             return X
         names, variants = self.names, self.variants
-        if X._has_features(names, variants):
+        if X._features == (names, variants):  # far quicker to see than to match
             return X
         positions = range(self.n_features) if needed is None else needed.tolist()
         wanted = {names[p]: variants[p] for p in positions if variants[p]}

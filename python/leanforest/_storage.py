@@ -73,7 +73,8 @@ def _install(model: Model, fitted: dict[str, Any]) -> None:
     model._commit(fitted)._check_state()
 
 
-def to_bytes(model: Model) -> bytes:
+def to_pieces(model: Model) -> list[bytes]:
+    """Return the content of the model's file, in pieces that are never joined in memory."""
     writer = _ModelWriter()
     try:
         document = {"written_by": _core.VERSION, "model": writer.write(model)}
@@ -82,14 +83,17 @@ def to_bytes(model: Model) -> bytes:
             f"This {type(model).__name__} cannot be saved, since a model file holds only "
             f"leanforest's own estimators and plain data, and no {error}. Use pickle or joblib."
         ) from None
-    return _core.seal([json.dumps(document, separators=(",", ":")).encode(), *writer.parts])
+    parts = [json.dumps(document, separators=(",", ":")).encode(), *writer.parts]
+    header, checksum = _core.envelope(parts)
+    return [header, *parts, checksum]
 
 
 def from_bytes(content: bytes) -> Model:
-    parts = _core.unseal(content)
+    view = np.frombuffer(content, np.uint8)
+    parts = [view[start:end] for start, end in _core.unseal(content)]
     try:
         reader = _ModelReader(parts[1:])
-        model = reader.read(json.loads(parts[0])["model"])
+        model = reader.read(json.loads(parts[0].tobytes())["model"])
         if reader.parts or not (isinstance(model, Model) and model.__sklearn_is_fitted__()):
             raise ValueError("it does not hold exactly one fitted estimator")
     except _FAULTS as error:
@@ -98,7 +102,7 @@ def from_bytes(content: bytes) -> Model:
     return model
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], pieces: list[bytes]) -> None:
     """Replace the file, or a link's target, in one step; a failure leaves it as it was."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
@@ -112,7 +116,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
         with partial.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, partial)
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, target)
@@ -127,10 +131,11 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A file that is truncated, damaged, of a newer format or no model at all raises ValueError.
     """
-    with open(os.fspath(path), "rb") as file:
+    with open(os.fspath(path), "rb", buffering=0) as file:
         content = file.read(len(_core.MAGIC))
         if content == _core.MAGIC:  # any other file, however large, is refused unread
-            content += file.read()
+            file.seek(0)
+            content = file.readall()
     try:
         return from_bytes(content)
     except ValueError as error:

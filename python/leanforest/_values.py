@@ -97,7 +97,7 @@ class Writer:
 class Reader:
     """Inverts `Writer`. Each part is used once, so memory stays in proportion to the file."""
 
-    def __init__(self, parts: list[bytes]) -> None:
+    def __init__(self, parts: list[np.ndarray]) -> None:
         self.parts = parts[::-1]
         self._depth = 0
         # An ensemble takes memory for each feature, even one that the file never mentions.

@@ -95,6 +95,11 @@ class Genotypes:
     def _is_variant(self) -> np.ndarray:
         return self._records.astype(bool)
 
+    @cached_property
+    def _features(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The names and the records, as a schema holds them."""
+        return tuple(self._names.tolist()), tuple(self._records.tolist())
+
     def __getitem__(self, key: Any) -> "Genotypes":
         if isinstance(key, tuple) and len(key) != 2:
             raise IndexError(f"Genotypes have rows and columns, but got {len(key)} indices.")
@@ -104,12 +109,15 @@ class Genotypes:
             chosen = chosen._columns(_positions(columns, self._names, "features"))
         if not is_everything(rows):
             rows = _positions(rows, self.samples, "samples")
+            # Rows taken one by one should not each pay for a pass over the features.
+            shared = {"_is_variant": chosen._is_variant, "_features": chosen._features}
             chosen = replace(
                 chosen,
                 _calls=chosen._calls[rows],
                 _pedigree=chosen._pedigree.iloc[rows],
                 _covariates=chosen._covariates.iloc[rows].reset_index(drop=True),
             )
+            vars(chosen).update(shared)
         return chosen
 
     def _columns(self, columns: np.ndarray) -> "Genotypes":
@@ -119,10 +127,6 @@ class Genotypes:
         covariates = self._covariates.iloc[:, (columns - variants_before)[~is_variant]]
         names, records = self._names[columns], self._records[columns]
         return Genotypes(calls, self._pedigree, names, records, covariates)
-
-    def _has_features(self, names: tuple[str, ...], records: tuple[str, ...]) -> bool:
-        """Whether these are its features already, which is far quicker to see than to match."""
-        return tuple(self._names.tolist()) == names and tuple(self._records.tolist()) == records
 
     def _as_trained(self, wanted: dict[str, str], owner: str) -> "Genotypes":
         """Return the variants with these names and records, coded alike, and the covariates."""

@@ -98,6 +98,11 @@ impl Scorer {
         self.totals[pass]
     }
 
+    #[inline(always)]
+    pub fn min_rows(&self) -> i32 {
+        self.min_rows
+    }
+
     /// `left(pass)` gives the sums to the left of the cuts. `direction` is the feature's monotonic
     /// constraint; where it is 0, the sums to the right serve as well.
     #[inline(always)]

@@ -27,6 +27,13 @@ pub struct KeyColumn<'a> {
 }
 
 impl KeyColumn<'_> {
+    /// Restates the width as a constant.
+    #[inline(always)]
+    pub fn of_width(self, width: u32) -> Self {
+        debug_assert_eq!(width, self.width);
+        Self { width, ..self }
+    }
+
     #[inline(always)]
     pub fn keys<S: Simd, const N: usize>(self, simd: S, rows: Group<N>) -> i32x16<S> {
         rows.read::<S, i32x16<S>>(simd, self.bytes, self.width) & self.mask()

@@ -110,7 +110,9 @@ impl Table {
         self.ranks = shared.into_inner().expect("no panic while locked");
 
         let mut few_valued: Vec<_> = few_valued.into_iter().flatten().collect();
-        if let Some((seed, _)) = packing.filter(|&(_, fewest)| few_valued.len() >= fewest) {
+        // Beside packed columns the others lose their fastest kernels, so they must be the fewer.
+        let pays = |fewest| fewest == 1 || few_valued.len() >= (n_columns / 2).max(fewest);
+        if let Some((seed, _)) = packing.filter(|&(_, fewest)| pays(fewest)) {
             // Neighbours are often correlated, and should not be drawn together.
             Rng::new(seed, Purpose::Blocks, 0).shuffle(&mut few_valued);
             self.packed = Packed::new(n_rows, &few_valued, job)?;

@@ -10,6 +10,8 @@ use crate::simd::*;
 use crate::tree::{Node, Rule, Tree};
 
 const MAX_EXITS: usize = 64;
+/// Stands for a missing category.
+const LAST_CODE: i64 = 63;
 const VECTORS: usize = 4;
 const BAND: usize = 8 * VECTORS;
 /// A split that fewer than one row in this many reaches is cheaper to walk.
@@ -24,6 +26,8 @@ pub struct Crown {
     width: usize,
     has_missing: bool,
     tests: Vec<Test>,
+    /// By slot, one more than the largest category code in the tile; found on demand.
+    n_codes: Vec<Option<u32>>,
 }
 
 struct Test {
@@ -32,6 +36,8 @@ struct Test {
     /// Its place in the crown. The children of test `i` have places `2 i + 1` and `2 i + 2`.
     place: usize,
     left_exits: i64,
+    /// For a category, a bit for each code that goes right.
+    right_codes: Option<i64>,
 }
 
 impl Crown {
@@ -42,6 +48,8 @@ impl Crown {
         if self.width == 0 {
             return;
         }
+        self.n_codes.clear();
+        self.n_codes.resize(width, None);
         let bands = self.bands.scratch(tile.n_rows().div_ceil(BAND) * width);
         for (band, rows) in bands.chunks_mut(width).zip(tile.values().chunks(BAND * width)) {
             for (slot, column) in band.iter_mut().enumerate() {
@@ -65,7 +73,7 @@ impl Crown {
             return false;
         }
         let exits = self.list_tests(model, tree, places.len());
-        if self.has_missing {
+        if self.has_missing || !tree.level_ranks.is_empty() {
             dispatch!(level, simd => self.run_tests::<_, false>(simd, &exits, places));
         } else {
             dispatch!(level, simd => self.run_tests::<_, true>(simd, &exits, places));
@@ -84,7 +92,11 @@ impl Crown {
             let mut ruled_out = [i64x8::splat(simd, 0); VECTORS];
             for test in &self.tests {
                 for (ruled_out, values) in ruled_out.iter_mut().zip(&band[test.slot]) {
-                    let right = test.node.go_right::<S, PLAIN>(f64x8::load_array_ref(simd, values));
+                    let values = f64x8::load_array_ref(simd, values);
+                    let right = match test.right_codes {
+                        Some(right_codes) if !PLAIN => is_among(values, right_codes),
+                        _ => test.node.go_right::<S, PLAIN>(values),
+                    };
                     *ruled_out = or_where(right, *ruled_out, test.left_exits);
                 }
             }
@@ -106,16 +118,13 @@ impl Crown {
         while place <= 2 * self.tests.len() && self.tests.len() + 1 < MAX_EXITS {
             let (at, rows) = (members[place], |at: usize| u64::from(tree.stats[at].rows));
             let node = tree.nodes[at];
-            let is_numeric = !node.is_leaf() && matches!(node.rule(), Rule::Above(_));
-            if is_numeric && (takes_all || rows(at) * rarest >= rows(0)) {
+            if !node.is_leaf()
+                && (takes_all || rows(at) * rarest >= rows(0))
+                && let Some(test) = self.test(tree, node, model.slot(node.feature()), place, n_rows)
+            {
                 let left = 2 * self.tests.len() + 1;
                 (members[left], members[left + 1]) = (node.left(), node.left() + 1);
-                self.tests.push(Test {
-                    node,
-                    slot: model.slot(node.feature()),
-                    place,
-                    left_exits: 0,
-                });
+                self.tests.push(test);
             }
             place += 1;
         }
@@ -135,4 +144,37 @@ impl Crown {
         }
         exits
     }
+
+    /// `None` for a category with more codes than a word has bits.
+    #[inline(always)]
+    fn test(
+        &mut self,
+        tree: &Tree,
+        node: Node,
+        slot: usize,
+        place: usize,
+        n_rows: usize,
+    ) -> Option<Test> {
+        let mut right_codes = None;
+        if let Rule::FromRank { .. } = node.rule() {
+            let n_codes = *self.n_codes[slot].get_or_insert_with(|| {
+                let column = self.bands[slot..].iter().step_by(self.width).flatten().flatten();
+                column.take(n_rows).fold(0, |count, &code| count.max((code + 1.0) as u32))
+            });
+            if i64::from(n_codes) > LAST_CODE {
+                return None;
+            }
+            let bit = |value: f64| i64::from(tree.goes_right::<false>(node, value));
+            let missing = bit(f64::NAN) << LAST_CODE;
+            right_codes = Some((0..n_codes).fold(missing, |bits, at| bits | bit(at.into()) << at));
+        }
+        Some(Test { node, slot, place, left_exits: 0, right_codes })
+    }
+}
+
+#[inline(always)]
+fn is_among<S: Simd>(codes: f64x8<S>, bits: i64) -> mask64x8<S> {
+    let last = i64x8::splat(codes.simd, LAST_CODE);
+    let shifts = codes.simd_ge(0.0).select(round_to_low_bits(codes) & last, last);
+    (i64x8::splat(codes.simd, bits) << (last - shifts)).simd_lt(0)
 }

@@ -3,6 +3,7 @@
 //! Each tree has an equal say, which it divides by weight among all training rows in the leaf. Rows
 //! that it did not draw count too: the splits were not fitted to them, so intervals cover better.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Sampling;
@@ -11,6 +12,7 @@ use crate::data::Matrix;
 use crate::ensemble::{Ensemble, FinderSpace, LeafFinder};
 use crate::error::ensure;
 use crate::parallel::Job;
+use crate::simd::scratch;
 
 /// Keeps rounding from moving a quantile that lies exactly on a step of the distribution.
 const SLACK: f64 = 1e-12;
@@ -40,7 +42,11 @@ impl Leaves {
     }
 
     pub fn of(&self, node: usize) -> &[u32] {
-        &self.members[self.starts[node] as usize..self.starts[node + 1] as usize]
+        &self.members[self.span(node)]
+    }
+
+    fn span(&self, node: usize) -> Range<usize> {
+        self.starts[node] as usize..self.starts[node + 1] as usize
     }
 }
 
@@ -56,9 +62,11 @@ pub struct Quantiles {
 struct Mixture {
     /// Each training row's share; all zero between predictions.
     shares: Vec<f64>,
-    /// The value and the row of each share, and then the running totals in order of value.
-    present: Vec<(f64, u32)>,
+    /// The rows with a share, each below the bits of its value's place in the order of floats.
+    present: Vec<u128>,
+    /// The running totals of the shares in that order.
     totals: Vec<f64>,
+    spans: Vec<Range<usize>>,
 }
 
 impl Quantiles {
@@ -138,7 +146,7 @@ impl Quantiles {
             for (leaves, out) in leaves.chunks(n_trees).zip(out.chunks_mut(levels.len())) {
                 job.check()?;
                 mixture.gather(self, leaves);
-                out.iter_mut().zip(levels).for_each(|(to, &level)| *to = mixture.at(level));
+                out.iter_mut().zip(levels).for_each(|(to, &level)| *to = mixture.at(self, level));
             }
             Ok(())
         })?;
@@ -168,32 +176,45 @@ fn grouped(n_nodes: usize, leaf_of: &[u32], sampling: &Sampling, first_row: usiz
 
 impl Mixture {
     fn gather(&mut self, kept: &Quantiles, leaf_in_tree: &[u32]) {
-        self.shares.resize(kept.values.len(), 0.0);
-        self.present.clear();
+        let n_rows = kept.values.len();
+        self.shares.resize(n_rows, 0.0);
+        // In a loop of their own, the cache misses of all trees overlap.
+        let trees = kept.trees.iter().zip(leaf_in_tree);
+        self.spans.clear();
+        self.spans.extend(trees.map(|(leaves, &leaf)| leaves.span(leaf as usize)));
+        let touch = |(leaves, span): (&Arc<Leaves>, &Range<usize>)| leaves.members[span.start];
+        std::hint::black_box(kept.trees.iter().zip(&self.spans).map(touch).max());
+        let most = self.spans.iter().map(Range::len).sum::<usize>().min(n_rows);
+        let (present, mut count) = (scratch(&mut self.present, most + 1), 0);
         let weight = |&row: &u32| kept.weights[row as usize];
-        for (leaves, &leaf) in kept.trees.iter().zip(leaf_in_tree) {
-            let members = leaves.of(leaf as usize);
+        for (leaves, span) in kept.trees.iter().zip(&self.spans) {
+            let members = &leaves.members[span.clone()];
             let scale = members.iter().map(weight).sum::<f64>().recip();
             for &row in members {
                 let share = &mut self.shares[row as usize];
-                if *share == 0.0 {
-                    self.present.push((kept.values[row as usize], row));
-                }
-                *share += weight(&row) * scale;
+                present[count] = row.into();
+                count += usize::from(*share == 0.0);
+                *share += (weight(&row) * scale).max(f64::MIN_POSITIVE);
             }
         }
-        self.present.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let present = &mut present[..count];
+        for row in &mut *present {
+            let bits = kept.values[*row as usize].to_bits();
+            *row |= u128::from(bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)) << 64;
+        }
+        present.sort_unstable();
         let mut total = 0.0;
         self.totals.clear();
-        self.totals.extend(self.present.iter().map(|&(_, row)| {
-            total += std::mem::take(&mut self.shares[row as usize]);
+        self.totals.extend(present.iter().map(|&row| {
+            total += std::mem::take(&mut self.shares[row as u32 as usize]);
             total
         }));
     }
 
-    fn at(&self, level: f64) -> f64 {
+    fn at(&self, kept: &Quantiles, level: f64) -> f64 {
         let last = self.totals.len() - 1;
         let wanted = (level - SLACK) * self.totals[last];
-        self.present[self.totals[..last].partition_point(|&total| total < wanted)].0
+        let place = self.totals[..last].partition_point(|&total| total < wanted);
+        kept.values[self.present[place] as u32 as usize]
     }
 }

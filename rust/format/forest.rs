@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::reals::Reals;
-use super::{Stored, damaged, read, read_head, require, seal, write};
+use super::{Stored, damaged, read, read_head, require, write};
 use crate::Result;
 use crate::forest::{Leaves, Quantiles, Sampling};
 
@@ -19,14 +19,14 @@ struct WireSampling {
 }
 
 impl Stored for Sampling {
-    fn to_bytes(&self) -> Vec<u8> {
-        seal(&[write(&WireSampling {
+    fn to_parts(&self) -> Vec<Vec<u8>> {
+        vec![write(&WireSampling {
             seed: self.seed(),
             n_rows: self.n_rows(),
             draws: self.draws(),
             weights: Reals::new(self.weights().to_vec()),
             balanced: self.is_balanced(),
-        })])
+        })]
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
@@ -63,14 +63,14 @@ impl WireLeaves {
 }
 
 impl Stored for Quantiles {
-    fn to_bytes(&self) -> Vec<u8> {
+    fn to_parts(&self) -> Vec<Vec<u8>> {
         let [values, weights] = [&self.values, &self.weights].map(|list| Reals::new(list.clone()));
         let mut parts = vec![write(&WireTargets { values, weights })];
         parts.extend(self.trees.iter().map(|leaves| {
             let counts = (0..leaves.n_nodes()).map(|node| leaves.of(node).len() as u32).collect();
             write(&WireLeaves { counts, members: leaves.members().to_vec() })
         }));
-        seal(&parts)
+        parts
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

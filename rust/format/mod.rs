@@ -30,20 +30,20 @@ fn damaged(fault: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("The model is damaged: {fault}."))
 }
 
-/// An object of the core as sealed bytes, which files and pickles both carry.
+/// An object of the core as parts in an [`envelope`], which files and pickles both carry.
 pub trait Stored: Sized {
-    fn to_bytes(&self) -> Vec<u8>;
+    fn to_parts(&self) -> Vec<Vec<u8>>;
     fn from_bytes(bytes: &[u8]) -> Result<Self>;
 }
 
-/// Joins the parts between a header and a checksum.
-pub fn seal(parts: &[impl AsRef<[u8]>]) -> Vec<u8> {
+/// The header that goes before the parts, and the checksum that goes after them.
+pub fn envelope(parts: &[impl AsRef<[u8]>]) -> (Vec<u8>, [u8; 4]) {
     let lengths: Vec<usize> = parts.iter().map(|part| part.as_ref().len()).collect();
-    let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &write(&lengths)].concat();
-    bytes.reserve_exact(lengths.iter().sum::<usize>() + 4);
-    parts.iter().for_each(|part| bytes.extend_from_slice(part.as_ref()));
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
+    let header = [&MAGIC[..], &VERSION.to_le_bytes(), &write(&lengths)].concat();
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(&header);
+    parts.iter().for_each(|part| checksum.update(part.as_ref()));
+    (header, checksum.finalize().to_le_bytes())
 }
 
 pub fn unseal(bytes: &[u8]) -> Result<Vec<&[u8]>> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{next, require};
+use super::require;
 use crate::Result;
 
 /// Without codes, `floats` is the list. Otherwise code 0 takes the next of `floats`, and any other
@@ -14,8 +14,10 @@ pub struct Reals {
 }
 
 fn code(value: f64) -> u32 {
-    let whole = (value as u32).min((1 << 28) - 2);
-    if f64::from(whole).to_bits() == value.to_bits() { whole + 1 } else { 0 }
+    // The low bits of this sum are the rounded value, without the branches of a cast.
+    let whole = (value + (1u64 << 52) as f64).to_bits() as i32 & ((1 << 28) - 1);
+    let is_coded = (f64::from(whole).to_bits() == value.to_bits()) & (whole < (1 << 28) - 1);
+    (whole as u32 + 1) * u32::from(is_coded)
 }
 
 impl Reals {
@@ -25,7 +27,12 @@ impl Reals {
         if 6 * codes.iter().filter(|&&code| code > 0).count() < codes.len() {
             return Self { codes: Vec::new(), floats };
         }
-        floats.retain(|&value| code(value) == 0);
+        let mut kept = 0;
+        for (at, &code) in codes.iter().enumerate() {
+            floats[kept] = floats[at];
+            kept += usize::from(code == 0);
+        }
+        floats.truncate(kept);
         Self { codes, floats }
     }
 
@@ -35,13 +42,20 @@ impl Reals {
         if self.codes.is_empty() {
             return Ok(self.floats);
         }
-        let mut floats = self.floats.into_iter();
-        let mut values = Vec::with_capacity(self.codes.len());
-        for code in self.codes {
-            values.push(if code == 0 { next(&mut floats)? } else { f64::from(code - 1) });
-        }
-        require!(floats.len() == 0, "a list is too long");
-        Ok(values)
+        let n_floats = self.codes.iter().filter(|&&code| code == 0).count();
+        require!(n_floats <= self.floats.len(), "a list is too short");
+        require!(n_floats == self.floats.len(), "a list is too long");
+        let mut taken = 0;
+        let value = |&code: &u32| {
+            let float = self.floats.get(taken).copied().unwrap_or_default();
+            taken += usize::from(code == 0);
+            std::hint::select_unpredictable(
+                code == 0,
+                float.to_bits(),
+                (f64::from(code) - 1.0).to_bits(),
+            )
+        };
+        Ok(self.codes.iter().map(value).map(f64::from_bits).collect())
     }
 
     pub fn finite_values(self) -> Result<Vec<f64>> {

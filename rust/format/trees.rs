@@ -5,10 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::reals::Reals;
-use super::{Stored, next, read, read_head, require, seal, write};
+use super::{Stored, next, read, read_head, require, write};
 use crate::Result;
 use crate::data::MAX_COLUMNS;
 use crate::ensemble::Ensemble;
+use crate::pages;
 use crate::tree::{Entry, Node, Rule, Stats, Tree};
 
 const SPLIT: u32 = 1;
@@ -54,26 +55,38 @@ fn children_weight(stats: &[Stats], split: Node) -> u64 {
     (stats[split.left()].weight + stats[split.left() + 1].weight).to_bits()
 }
 
+/// The positions of each kind of node. A loop over both would mispredict half its branches.
+fn leaves_and_splits(is_leaf: impl ExactSizeIterator<Item = bool>) -> (Vec<u32>, Vec<u32>) {
+    let (n_nodes, mut n_leaves) = (is_leaf.len(), 0);
+    let (mut leaves, mut splits) = (vec![0; n_nodes], vec![0; n_nodes]);
+    for (at, is_leaf) in is_leaf.enumerate() {
+        (leaves[n_leaves], splits[at - n_leaves]) = (at as u32, at as u32);
+        n_leaves += usize::from(is_leaf);
+    }
+    leaves.truncate(n_leaves);
+    splits.truncate(n_nodes - n_leaves);
+    (leaves, splits)
+}
+
 impl WireTree {
     fn new(tree: &Tree, n_outputs: usize) -> Self {
-        let [mut tags, mut outputs, mut leaf_rows] = [const { Vec::new() }; 3];
-        let [mut thresholds, mut values, mut leaf_weights, mut leaf_risks, mut split_risks] =
-            [const { Vec::new() }; 5];
-        let (mut child_steps, mut rank_rules, mut weight_residues) = (vec![], vec![], vec![]);
-        let mut last_pair = 0;
-        for (&node, &Stats { weight, risk, rows }) in tree.nodes.iter().zip(&tree.stats) {
-            if node.is_leaf() {
-                let before = values.len();
-                tree.for_each_entry(node, |entry| {
-                    values.push(entry.value);
-                    outputs.extend((n_outputs > 1).then_some(entry.output));
-                });
-                tags.push(2 * (values.len() - before) as u32);
-                leaf_weights.push(weight);
-                leaf_risks.push(risk);
-                leaf_rows.push(rows);
-                continue;
-            }
+        let (leaves, splits) = leaves_and_splits(tree.nodes.iter().map(|node| node.is_leaf()));
+        let of_stats = |nodes: &[u32], read: fn(&Stats) -> f64| {
+            Reals::new(nodes.iter().map(|&at| read(&tree.stats[at as usize])).collect())
+        };
+        let mut tags = vec![0; tree.nodes.len()];
+        let (mut outputs, mut values) = (Vec::new(), Vec::with_capacity(leaves.len()));
+        for &at in &leaves {
+            let before = values.len();
+            tree.for_each_entry(tree.nodes[at as usize], |entry| {
+                values.push(entry.value);
+                outputs.extend((n_outputs > 1).then_some(entry.output));
+            });
+            tags[at as usize] = 2 * (values.len() - before) as u32;
+        }
+        let (mut thresholds, mut rank_rules) = (Vec::with_capacity(splits.len()), Vec::new());
+        for &at in &splits {
+            let node = tree.nodes[at as usize];
             let mut tag = (8 * node.feature() as u32) | SPLIT;
             match node.rule() {
                 Rule::Above(threshold) => thresholds.push(threshold),
@@ -82,25 +95,30 @@ impl WireTree {
                     tag |= CATEGORICAL;
                 }
             }
-            tags.push(if node.missing_right() { tag | MISSING_RIGHT } else { tag });
-            let pair = (node.left() / 2) as i32;
-            child_steps.push(pair - std::mem::replace(&mut last_pair, pair));
-            split_risks.push(risk);
-            weight_residues.push(weight.to_bits() ^ children_weight(&tree.stats, node));
+            tags[at as usize] = tag | (MISSING_RIGHT * u32::from(node.missing_right()));
         }
+        let mut last_pair = 0;
+        let child_step = |&at: &u32| {
+            let pair = (tree.nodes[at as usize].left() / 2) as i32;
+            pair - std::mem::replace(&mut last_pair, pair)
+        };
+        let residue = |&at: &u32| {
+            let (node, stats) = (tree.nodes[at as usize], tree.stats[at as usize]);
+            stats.weight.to_bits() ^ children_weight(&tree.stats, node)
+        };
         Self {
             tags,
-            child_steps,
+            child_steps: splits.iter().map(child_step).collect(),
             thresholds: Reals::new(thresholds),
             rank_rules,
             level_ranks: tree.level_ranks.clone(),
             outputs,
             values: Reals::new(values),
-            leaf_weights: Reals::new(leaf_weights),
-            leaf_risks: Reals::new(leaf_risks),
-            split_risks: Reals::new(split_risks),
-            weight_residues,
-            leaf_rows,
+            leaf_weights: of_stats(&leaves, |stats| stats.weight),
+            leaf_risks: of_stats(&leaves, |stats| stats.risk),
+            split_risks: of_stats(&splits, |stats| stats.risk),
+            weight_residues: splits.iter().map(residue).collect(),
+            leaf_rows: leaves.iter().map(|&at| tree.stats[at as usize].rows).collect(),
             risk_exponent: tree.risk_exponent,
         }
     }
@@ -114,8 +132,8 @@ impl WireTree {
         );
         require!(self.risk_exponent.unsigned_abs() <= MAX_RISK_EXPONENT, "a scale is out of range");
         let mut tree = Tree {
-            nodes: Vec::with_capacity(n_nodes),
-            stats: Vec::with_capacity(n_nodes),
+            nodes: pages::filled(Node::default(), n_nodes),
+            stats: pages::filled(Stats::default(), n_nodes),
             entries: Vec::new(),
             level_ranks: self.level_ranks,
             risk_exponent: self.risk_exponent,
@@ -128,22 +146,22 @@ impl WireTree {
         let mut leaf_risks = self.leaf_risks.finite_values()?.into_iter();
         let mut split_risks = self.split_risks.finite_values()?.into_iter();
         let (mut has_parent, mut pair, mut entries) = (vec![false; n_splits], 0_i64, Vec::new());
-        for (at, tag) in self.tags.into_iter().enumerate() {
-            if tag & SPLIT == 0 {
-                require!(tag as usize / 2 <= n_outputs, "a leaf has too many values");
-                entries.clear();
-                for _ in 0..tag / 2 {
-                    let output = if n_outputs > 1 { next(&mut outputs)? } else { 0 };
-                    require!((output as usize) < n_outputs, "a leaf has an unknown output");
-                    entries.push(Entry { output, value: next(&mut values)? });
-                }
-                let leaf = tree.leaf(&entries);
-                tree.nodes.push(leaf);
-                let (weight, risk) = (next(&mut leaf_weights)?, next(&mut leaf_risks)?);
-                require!(weight >= 0.0, "a weight is negative");
-                tree.stats.push(Stats { weight, risk, rows: next(&mut leaf_rows)? });
-                continue;
+        let (leaves, splits) = leaves_and_splits(self.tags.iter().map(|tag| tag & SPLIT == 0));
+        let tagged = |&at: &u32| (at as usize, self.tags[at as usize]);
+        for (at, tag) in leaves.iter().map(tagged) {
+            require!(tag as usize / 2 <= n_outputs, "a leaf has too many values");
+            entries.clear();
+            for _ in 0..tag / 2 {
+                let output = if n_outputs > 1 { next(&mut outputs)? } else { 0 };
+                require!((output as usize) < n_outputs, "a leaf has an unknown output");
+                entries.push(Entry { output, value: next(&mut values)? });
             }
+            tree.nodes[at] = tree.leaf(&entries);
+            let (weight, risk) = (next(&mut leaf_weights)?, next(&mut leaf_risks)?);
+            require!(weight >= 0.0, "a weight is negative");
+            tree.stats[at] = Stats { weight, risk, rows: next(&mut leaf_rows)? };
+        }
+        for (at, tag) in splits.iter().map(tagged) {
             pair += i64::from(*next(&mut steps)?);
             require!((0..n_splits as i64).contains(&pair), "a split has no children");
             let (feature, left) = (tag as usize / 8, 2 * pair as usize + 1);
@@ -157,11 +175,11 @@ impl WireTree {
                 require!((first as usize) < tree.level_ranks.len(), "a split has unknown levels");
                 Rule::FromRank { first, rank }
             };
-            tree.nodes.push(Node::split(feature, rule, tag & MISSING_RIGHT != 0, left));
-            tree.stats.push(Stats { risk: next(&mut split_risks)?, ..Stats::default() });
+            tree.nodes[at] = Node::split(feature, rule, tag & MISSING_RIGHT != 0, left);
+            tree.stats[at].risk = next(&mut split_risks)?;
         }
         let mut residues = self.weight_residues.into_iter().rev();
-        for (at, &node) in tree.nodes.iter().enumerate().rev().filter(|(_, node)| !node.is_leaf()) {
+        for (at, node) in splits.iter().rev().map(|&at| (at as usize, tree.nodes[at as usize])) {
             let weight = f64::from_bits(next(&mut residues)? ^ children_weight(&tree.stats, node));
             require!((0.0..=f64::MAX).contains(&weight), "a weight is out of range");
             let rows =
@@ -177,11 +195,11 @@ impl WireTree {
 }
 
 impl Stored for Ensemble {
-    fn to_bytes(&self) -> Vec<u8> {
+    fn to_parts(&self) -> Vec<Vec<u8>> {
         let (n_features, averaged) = (self.n_features(), self.is_averaged());
         let mut parts = vec![write(&WireHead { n_features, averaged, base: self.base().to_vec() })];
         parts.extend(self.trees().iter().map(|tree| write(&WireTree::new(tree, self.n_outputs()))));
-        seal(&parts)
+        parts
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {

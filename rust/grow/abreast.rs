@@ -111,8 +111,8 @@ impl SmallNodes {
                 (count + taken, n_rows + taken * (list + 1), lists ^ 1 << list);
         }
         let height = (u64::BITS - self.occupied.leading_zeros()) as usize;
-        let candidates = context.plan.limits.max_features.min(context.plan.singles.len());
-        let alone = 1200 * count + candidates * (90 * count + 10 * n_rows);
+        let candidates = context.max_features.min(context.singles.len());
+        let alone = 900 * count + candidates * (60 * count + 10 * n_rows);
         alone > height * (250 + candidates * (90 + height))
     }
 

@@ -74,7 +74,7 @@ impl Binned {
         if split.is_none_or(|split| used.is_some_and(|used| used.is_open(split.feature))) {
             histogram.forget_search();
             context.load(simd, by_rows, rows, node);
-            return Ok(context.search(simd, by_rows, node, used));
+            return Ok(context.search(simd, by_rows, node, used, None));
         }
         Ok(split.filter(|split| split.gain >= context.min_gain))
     }

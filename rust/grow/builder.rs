@@ -24,10 +24,8 @@ impl Builder {
     pub fn start(&mut self, risk_exponent: i32) {
         // A tree is about as large as the last, so its nodes are written where they will stay.
         let expected = self.splits.len() * 9 / 4 + 16;
-        let (nodes, stats) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+        let (nodes, stats) = (pages::mapped(expected), pages::mapped(expected));
         self.tree = Tree { nodes, stats, risk_exponent, ..Tree::default() };
-        pages::populate(&mut self.tree.nodes);
-        pages::populate(&mut self.tree.stats);
         self.splits.clear();
         self.add_nodes::<1>();
     }

@@ -6,9 +6,10 @@ use super::builder::NO_ROW;
 use super::frontier::Pending;
 use super::{Bag, Plan};
 use crate::criterion::{LeafLimits, Target};
+use crate::data::BLOCK;
 use crate::rng::Rng;
 use crate::simd::*;
-use crate::split::{Candidates, Searcher, Source, Split, Used};
+use crate::split::{Candidates, Searcher, Source, Split, Team, Used};
 
 #[derive(Clone)]
 pub struct Context<'a> {
@@ -16,6 +17,9 @@ pub struct Context<'a> {
     pub source: Source<'a>,
     pub target: &'a Target,
     pub bag: &'a Bag,
+    /// A node draws `max_features` from these and from the packed features.
+    pub singles: &'a [i32],
+    pub max_features: usize,
     /// The table's row for each row of a copy.
     pub origins: Option<&'a [i32]>,
     pub copied_sizes: Range<usize>,
@@ -83,12 +87,23 @@ impl Context<'_> {
     #[inline(always)]
     pub fn candidates<'a>(&'a self, depth: u32, used: Option<&'a Used>) -> Candidates<'a> {
         Candidates {
-            singles: &self.plan.singles,
-            max_features: self.plan.limits.max_features,
+            singles: self.singles,
+            max_features: self.max_features,
             penalty: self.plan.penalty.zip(used),
             depth,
             job: self.plan.job,
+            team: None,
         }
+    }
+
+    /// Whether the node alone has enough candidates to share among threads.
+    #[inline(always)]
+    pub fn takes_a_team(&self, node: &Pending) -> bool {
+        let table = self.plan.table;
+        let in_unit = if table.is_plain() { 1 } else { BLOCK };
+        let n_units = self.max_features.min(table.n_columns()) / in_unit;
+        let is_tiny = table.is_plain() && node.len as usize <= LANES;
+        table.sparse.is_none() && !is_tiny && Team::size(node.len as usize, n_units) > 1
     }
 
     /// The split of the loaded node, unless it is a leaf. It depends only on the node and `used`.
@@ -99,17 +114,14 @@ impl Context<'_> {
         searcher: &mut Searcher,
         node: &Pending,
         used: Option<&Used>,
+        team: Option<Team>,
     ) -> Option<Split> {
         if !self.prepare(simd, searcher, node) {
             return None;
         }
+        let candidates = Candidates { team, ..self.candidates(node.depth, used) };
         searcher
-            .search(
-                simd,
-                &self.source,
-                &self.candidates(node.depth, used),
-                Rng::from_bits(node.seed),
-            )
+            .search(simd, &self.source, &candidates, Rng::from_bits(node.seed))
             .filter(|split| split.gain >= self.min_gain)
     }
 }

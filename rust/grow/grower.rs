@@ -17,7 +17,7 @@ use crate::Result;
 use crate::criterion::{ABREAST_ROWS, Samples, Target};
 use crate::rng::Rng;
 use crate::simd::*;
-use crate::split::{LevelOrders, Searcher, Source, Split, Used};
+use crate::split::{LevelOrders, Searcher, Source, Split, Team, Used};
 use crate::tree::Tree;
 
 /// Sharing a batch of nodes among threads pays from about this many rows times candidates.
@@ -42,8 +42,9 @@ struct Workspace {
     spare_rows: Vec<i32>,
     binned: Binned,
     small: SmallNodes,
-    /// Where subtrees grow on a copy of their rows.
-    inner: Option<Box<(Local, Workspace)>>,
+    /// Subtrees grow on a copy of their rows, in a workspace of their own.
+    local: Local,
+    inner: Option<Box<Workspace>>,
 }
 
 impl Grower {
@@ -65,30 +66,30 @@ impl Grower {
         threads: usize,
     ) -> Result<Tree> {
         let limits = plan.limits;
-        let order = match (limits.max_leaves, plan.penalty) {
-            (Some(_), _) => Order::BestFirst,
-            (None, Some(_)) => Order::ByLevel,
-            (None, None) => Order::DepthFirst,
-        };
+        let is_final = plan.table.is_plain() && limits.max_leaves.is_none();
+        let final_features = (plan.penalty.zip(used.as_deref()).filter(|_| is_final))
+            .and_then(|(penalty, used)| penalty.final_features(used))
+            .map(<[i32]>::to_vec);
+        // Once no feature can enter, the tree is a plain one on all of the used features.
+        used = used.filter(|_| final_features.is_none());
+        let is_plain = used.is_none() && limits.max_leaves.is_none();
         let per_weight = limits.min_weight_fraction_leaf + limits.min_decrease > 0.0;
         let total_weight = if per_weight { bag.weights.iter().sum() } else { 0.0 };
         let orders = LevelOrders::new(plan.table, target, &bag.weights, seed);
-        let abreast = order == Order::DepthFirst
+        let abreast = is_plain
             && Samples::suit(target)
             && plan.table.is_plain()
             && limits.directions.is_empty()
             && limits.min_weight_fraction_leaf == 0.0;
-        let context = Context {
+        let mut context = Context {
             plan,
             source: Source::new(plan.table, &orders, &limits.directions),
             target,
             bag,
             origins: None,
-            copied_sizes: if order == Order::DepthFirst {
-                Local::worthwhile_rows(plan, plan.table.n_rows())
-            } else {
-                0..0
-            },
+            singles: final_features.as_deref().unwrap_or(&plan.singles),
+            max_features: if final_features.is_some() { usize::MAX } else { limits.max_features },
+            copied_sizes: Local::worthwhile_rows(plan),
             max_rows_abreast: if abreast { ABREAST_ROWS } else { 0 },
             min_rows_split: limits.min_rows_split.max(2 * limits.min_rows_leaf).max(2),
             min_weight_leaf: limits.min_weight_fraction_leaf * total_weight,
@@ -96,10 +97,25 @@ impl Grower {
         };
         let root = Pending::root(bag.rows.len(), seed);
         let before = used.as_deref().filter(|_| limits.ccp_alpha > 0.0).cloned();
-        self.builder.start(target.risk_exponent());
-        self.workspace.start(order, root, bag.rows.iter().copied(), threads);
+        let orders_to_try: &[Order] = match limits.max_leaves {
+            Some(_) => &[Order::BestFirst],
+            None if is_plain => &[Order::DepthFirst],
+            // Order matters only to a tree that brings in a feature, which few do.
+            None if !context.copied_sizes.is_empty() => &[Order::DepthFirst, Order::ByLevel],
+            None => &[Order::ByLevel],
+        };
         let Self { workspace, builder } = self;
-        dispatch!(plan.job.level(), simd => workspace.run(simd, &context, builder, used.as_deref_mut()))?;
+        for &order in orders_to_try {
+            let is_depth_first = order == Order::DepthFirst;
+            context.copied_sizes = if is_depth_first { context.copied_sizes } else { 0..0 };
+            builder.start(target.risk_exponent());
+            let rows = bag.rows.iter().copied();
+            workspace.start(order, root, rows, if is_depth_first { 1 } else { threads });
+            let used = used.as_deref_mut();
+            if dispatch!(plan.job.level(), simd => workspace.run(simd, &context, builder, used))? {
+                break;
+            }
+        }
 
         let mut tree = builder.finish(plan, &orders);
         if plan.bins.is_some() {
@@ -131,11 +147,13 @@ impl Workspace {
         self.searchers.resize_with(threads, Searcher::default);
         self.frontier.start(order, root);
         self.binned.start(threads);
+        self.local.clear();
         self.small.start(root.seed.rotate_left(32));
         self.rows.clear();
         self.rows.extend(rows.chain([0; LANES]));
     }
 
+    /// Returns false if it gave up, because a feature would enter in depth-first order.
     #[simd]
     fn run<S: Simd>(
         &mut self,
@@ -143,7 +161,7 @@ impl Workspace {
         context: &Context,
         builder: &mut Builder,
         mut used: Option<&mut Cow<Used>>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let max_leaves = context.plan.limits.max_leaves.unwrap_or(usize::MAX);
         let looks_ahead = self.frontier.order == Order::BestFirst || self.searchers.len() > 1;
         // Depth first, a left child is next without a round trip through the frontier.
@@ -165,12 +183,26 @@ impl Workspace {
                     self.small.set_aside(&node);
                     continue;
                 }
+                Some(node) if context.copied_sizes.contains(&(node.len as usize)) => {
+                    let is_full = self.local.add(context.plan, node, &self.rows);
+                    if is_full && !self.grow_on_copy(simd, context, builder, used.as_deref_mut())? {
+                        return Ok(false);
+                    }
+                    continue;
+                }
                 Some(node) => node,
+                None if !self.local.nodes.is_empty() => {
+                    if !self.grow_on_copy(simd, context, builder, used.as_deref_mut())? {
+                        return Ok(false);
+                    }
+                    continue;
+                }
                 None => match self.small.grow(simd, context, &mut self.rows, builder) {
                     Some(node) => node,
-                    None => return Ok(()),
+                    None => return Ok(true),
                 },
             };
+            let threads = self.searchers.len();
             let searcher = &mut self.searchers[0];
             let is_binned = context.plan.bins.is_some();
             let split = if is_binned {
@@ -182,16 +214,19 @@ impl Workspace {
                 self.binned.refine(simd, context, searcher, &self.rows, &node, split)
             } else {
                 context.load(simd, searcher, &self.rows, &node);
-                if context.copied_sizes.contains(&(node.len as usize)) {
-                    let inner = self.inner.get_or_insert_default();
-                    grow_on_copy(simd, context, searcher, node, builder, inner)?;
-                    continue;
-                }
                 builder.set_stats(node.id, &searcher.sample.stats);
                 let split = match searched {
                     _ if is_full => None,
                     Some(searched) => searched.split,
-                    None => context.search(simd, searcher, &node, known),
+                    None => {
+                        let prepare = |helper: &mut Searcher| {
+                            context.load(simd, helper, &self.rows, &node);
+                            context.prepare(simd, helper, &node);
+                        };
+                        let team = (threads > 1 && context.takes_a_team(&node))
+                            .then_some(Team { threads, prepare: &prepare });
+                        context.search(simd, searcher, &node, known, team)
+                    }
                 };
                 let Some(split) = split else {
                     let values = searcher.sample.prediction(context.target, node.bounds);
@@ -213,6 +248,9 @@ impl Workspace {
             }
             self.frontier.waiting.push_back(right);
             if let Some(used) = used.as_deref_mut().filter(|used| used.is_open(split.feature)) {
+                if self.frontier.order == Order::DepthFirst {
+                    return Ok(false);
+                }
                 used.to_mut().insert(context.plan.table, split.feature);
                 self.frontier.forget_searches();
             }
@@ -241,11 +279,12 @@ impl Workspace {
             return Ok(());
         }
         let batch = frontier.waiting.iter().take(if in_turn { MAX_BATCH } else { usize::MAX });
-        let candidates = context.plan.limits.max_features.min(context.plan.table.n_columns());
-        let n_rows: usize = batch.clone().map(|node| node.len as usize).sum();
-        let shared =
-            searchers.len() > 1 && batch.len() > 1 && n_rows * candidates >= MIN_SHARED_WORK;
-        if batch.len() == 0 || !shared && in_turn {
+        let batch = batch.take_while(|node| !(in_turn && context.takes_a_team(node)));
+        let candidates = context.max_features.min(context.plan.table.n_columns());
+        let (count, n_rows) =
+            batch.clone().fold((0, 0), |sums, node| (sums.0 + 1, sums.1 + node.len as usize));
+        let shared = searchers.len() > 1 && count > 1 && n_rows * candidates >= MIN_SHARED_WORK;
+        if count == 0 || !shared && in_turn {
             return Ok(());
         }
         let searchers = if shared { &mut searchers[..] } else { &mut searchers[..1] };
@@ -257,7 +296,7 @@ impl Workspace {
                 #[inline(always)]
                 || {
                     context.load(simd, searcher, rows, &node);
-                    context.search(simd, searcher, &node, used)
+                    context.search(simd, searcher, &node, used, None)
                 },
             );
             if in_turn && split.zip(used).is_some_and(|(split, used)| used.is_open(split.feature)) {
@@ -324,26 +363,33 @@ impl Workspace {
         }
         children
     }
-}
 
-#[inline(never)]
-fn grow_on_copy<S: Simd>(
-    simd: S,
-    context: &Context,
-    searcher: &Searcher,
-    node: Pending,
-    builder: &mut Builder,
-    (local, workspace): &mut (Local, Workspace),
-) -> Result<()> {
-    local.copy(simd, context, &searcher.sample);
-    let context = Context {
-        source: Source { ranks: &local.ranks, orders: None, ..context.source },
-        target: &local.target,
-        bag: &local.bag,
-        origins: Some(&local.origins),
-        copied_sizes: Local::worthwhile_rows(context.plan, node.len as usize),
-        ..context.clone()
-    };
-    workspace.start(Order::DepthFirst, Pending { start: 0, ..node }, 0..node.len as i32, 1);
-    workspace.run(simd, &context, builder, None)
+    #[inline(never)]
+    fn grow_on_copy<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &Context,
+        builder: &mut Builder,
+        mut used: Option<&mut Cow<Used>>,
+    ) -> Result<bool> {
+        self.local.copy(simd, context);
+        let (local, inner) = (&self.local, self.inner.get_or_insert_default());
+        let context = Context {
+            source: Source { ranks: &local.ranks, orders: None, ..context.source },
+            target: &local.target,
+            bag: &local.bag,
+            origins: Some(&local.rows),
+            copied_sizes: 0..0,
+            ..context.clone()
+        };
+        for node in &local.nodes {
+            let rows = node.start as i32..(node.start + node.len) as i32;
+            inner.start(Order::DepthFirst, Pending { start: 0, ..*node }, rows, 1);
+            if !inner.run(simd, &context, builder, used.as_deref_mut())? {
+                return Ok(false);
+            }
+        }
+        self.local.clear();
+        Ok(true)
+    }
 }

@@ -1,37 +1,43 @@
-//! A compact copy of one node's rows. In a tall table a small node's rows are a cache line or a
-//! page apart in every column; in the copy its whole subtree works within the cache.
+//! A compact copy of some nodes' rows. In a tall table a small node's rows are a cache line or a
+//! page apart in every column; in the copy its whole subtree works within the cache. Many nodes are
+//! copied together, so that each line of the table is fetched for several of them.
 
 use std::ops::Range;
 
 use fearless_simd_macros::simd;
 
 use super::context::Context;
+use super::frontier::Pending;
 use super::{Bag, Plan};
 use crate::criterion::{ABREAST_ROWS, Sample, Target};
 use crate::data::Ranks;
 use crate::simd::*;
 use crate::split::Keys;
 
+/// The most cells in a node, and in a copy.
 const MAX_CELLS: usize = 1 << 17;
+const COPY_CELLS: usize = 1 << 20;
 const MIN_ROWS: usize = 2 * ABREAST_ROWS;
 /// A copy is made once a node has at most one row in this many.
-const THINNING: usize = 32;
+const THINNING: usize = 8;
 
 #[derive(Default)]
 pub struct Local {
     pub ranks: Ranks,
     pub target: Target,
     pub bag: Bag,
-    /// The table's row for each of the copy's.
-    pub origins: Vec<i32>,
+    /// The nodes, and their rows in the table one after another.
+    pub nodes: Vec<Pending>,
+    pub rows: Vec<i32>,
+    sample: Sample,
     keys: Keys,
 }
 
 impl Local {
-    /// The sizes of node that are worth copying from `n_rows` rows, if any are. The copy reads
+    /// The sizes of node that are worth copying if any are. The copy reads
     /// every column once, so the subtree must be likely to read most of them anyway.
-    pub fn worthwhile_rows(plan: &Plan, n_rows: usize) -> Range<usize> {
-        let (table, n_columns) = (plan.table, plan.table.n_columns());
+    pub fn worthwhile_rows(plan: &Plan) -> Range<usize> {
+        let (table, n_rows, n_columns) = (plan.table, plan.table.n_rows(), plan.table.n_columns());
         let worthwhile = n_rows * n_columns > MAX_CELLS
             && table.is_plain()
             && plan.limits.max_features >= n_columns / 8
@@ -39,9 +45,25 @@ impl Local {
         if worthwhile { MIN_ROWS..(n_rows / THINNING).min(MAX_CELLS / n_columns) } else { 0..0 }
     }
 
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.rows.clear();
+    }
+
+    /// Adds a node, and returns whether the copy is then full.
+    pub fn add(&mut self, plan: &Plan, node: Pending, rows: &[i32]) -> bool {
+        self.nodes.push(Pending { start: self.rows.len() as u32, ..node });
+        self.rows.extend(&rows[node.start as usize..][..node.len as usize]);
+        self.rows.len() * plan.table.n_columns() >= COPY_CELLS
+    }
+
     #[simd]
-    pub fn copy<S: Simd>(&mut self, simd: S, from: &Context, sample: &Sample) {
-        let (rows, n_columns) = (sample.rows(), from.plan.table.n_columns());
+    pub fn copy<S: Simd>(&mut self, simd: S, from: &Context) {
+        let len = self.rows.len();
+        self.rows.extend([0; LANES]);
+        self.sample.set_rows(simd, &self.rows, len, from.bag.weights());
+        let (sample, n_columns) = (&self.sample, from.plan.table.n_columns());
+        let rows = sample.rows();
         self.ranks.reset(n_columns);
         for feature in 0..n_columns {
             self.keys.load(simd, &from.source, sample, feature);
@@ -55,7 +77,5 @@ impl Local {
         if !from.bag.draws.is_empty() {
             self.bag.draws.extend(rows.iter().map(|&row| from.bag.draws[row as usize]));
         }
-        self.origins.clear();
-        self.origins.extend(rows.iter().map(|&row| from.table_row(row)));
     }
 }

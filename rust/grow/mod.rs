@@ -18,7 +18,7 @@ use crate::criterion::{Target, Weights};
 use crate::data::{Matrix, Table};
 use crate::error::ensure;
 use crate::parallel::Job;
-use crate::split::{BINS, Bins, EXACT_TABLE_ROWS, Penalty};
+use crate::split::{Bins, EXACT_TABLE_ROWS, Penalty};
 
 /// Fewer rows are searched exactly. With more, words that serve a whole tree would be too coarse.
 const BINNED_ROWS: Range<usize> = EXACT_TABLE_ROWS + 1..1 << 25;
@@ -145,11 +145,11 @@ impl<'a> Plan<'a> {
             "boosted trees grow best first on all features, without constraints or pruning"
         );
         let leaves = limits.max_leaves.unwrap_or(1);
-        let pays = BINNED_ROWS.contains(&table.n_rows())
+        if BINNED_ROWS.contains(&table.n_rows())
             && table.n_rows() / leaves >= MIN_BINNED_LEAF
-            && leaves * (self.singles.len() * BINS + 3 * table.n_columns()) <= MAX_BINNED_CELLS;
-        if pays && Bins::can_hold(table) {
-            self.bins = Some(Bins::new(table, &self.singles, self.job)?);
+            && let Some(max_bins) = (MAX_BINNED_CELLS / leaves).checked_sub(3 * table.n_columns())
+        {
+            self.bins = Bins::new(table, &self.singles, limits.min_rows_leaf, max_bins, self.job)?;
         }
         Ok(self)
     }

@@ -64,12 +64,12 @@ impl PyEnsemble {
         self.0.trees().iter().map(|tree| tree.nodes.len()).collect()
     }
 
-    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         storage::to_bytes(py, &self.0)
     }
 
     #[classmethod]
-    fn from_bytes(class: &Bound<'_, PyType>, bytes: &[u8]) -> PyResult<Self> {
+    fn from_bytes(class: &Bound<'_, PyType>, bytes: storage::Sealed) -> PyResult<Self> {
         storage::from_bytes(class.py(), bytes).map(Self)
     }
 

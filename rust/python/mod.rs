@@ -33,7 +33,7 @@ mod _core {
     use super::{
         export::{decision_path, tree_arrays},
         quantiles::PyQuantiles,
-        storage::{seal, unseal},
+        storage::{envelope, unseal},
     };
 
     #[pymodule_export]

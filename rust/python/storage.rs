@@ -1,5 +1,8 @@
 //! The envelope of a model file, and what the stored classes share.
 
+use std::io::Write;
+
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{PyTypeInfo, pybacked::PyBackedBytes};
@@ -8,11 +11,31 @@ use crate::format::{self, Stored};
 
 pub type Reduced<'py> = (Bound<'py, PyAny>, (Bound<'py, PyBytes>,));
 
-pub fn to_bytes<'py>(py: Python<'py>, object: &(impl Stored + Sync)) -> Bound<'py, PyBytes> {
-    PyBytes::new(py, &py.detach(|| object.to_bytes()))
+/// A pickle carries bytes. A file's parts are arrays that view its content, and are not copied.
+#[derive(FromPyObject)]
+pub enum Sealed<'py> {
+    Bytes(PyBackedBytes),
+    View(PyReadonlyArray1<'py, u8>),
 }
 
-pub fn from_bytes<T: Stored + Send>(py: Python<'_>, bytes: &[u8]) -> PyResult<T> {
+pub fn to_bytes<'py>(
+    py: Python<'py>,
+    object: &(impl Stored + Sync),
+) -> PyResult<Bound<'py, PyBytes>> {
+    let parts = py.detach(|| object.to_parts());
+    let (header, checksum) = py.detach(|| format::envelope(&parts));
+    let pieces =
+        || [&header[..]].into_iter().chain(parts.iter().map(Vec::as_slice)).chain([&checksum[..]]);
+    PyBytes::new_with(py, pieces().map(<[u8]>::len).sum(), |mut bytes| {
+        Ok(pieces().try_for_each(|piece| bytes.write_all(piece))?)
+    })
+}
+
+pub fn from_bytes<T: Stored + Send>(py: Python<'_>, sealed: Sealed) -> PyResult<T> {
+    let bytes = match &sealed {
+        Sealed::Bytes(bytes) => bytes,
+        Sealed::View(array) => array.as_slice()?,
+    };
     Ok(py.detach(|| T::from_bytes(bytes))?)
 }
 
@@ -21,16 +44,18 @@ pub fn reduce<'py, Class: PyTypeInfo>(
     py: Python<'py>,
     object: &(impl Stored + Sync),
 ) -> PyResult<Reduced<'py>> {
-    Ok((py.get_type::<Class>().getattr("from_bytes")?, (to_bytes(py, object),)))
+    Ok((py.get_type::<Class>().getattr("from_bytes")?, (to_bytes(py, object)?,)))
 }
 
 #[pyfunction]
-pub fn seal(py: Python<'_>, parts: Vec<PyBackedBytes>) -> Bound<'_, PyBytes> {
-    PyBytes::new(py, &py.detach(|| format::seal(&parts)))
+pub fn envelope(py: Python<'_>, parts: Vec<PyBackedBytes>) -> (Vec<u8>, [u8; 4]) {
+    py.detach(|| format::envelope(&parts))
 }
 
+/// Where each part starts and ends.
 #[pyfunction]
-pub fn unseal<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+pub fn unseal(py: Python<'_>, bytes: &[u8]) -> PyResult<Vec<(usize, usize)>> {
     let parts = py.detach(|| format::unseal(bytes))?;
-    Ok(parts.into_iter().map(|part| PyBytes::new(py, part)).collect())
+    let start = |part: &[u8]| part.as_ptr().addr() - bytes.as_ptr().addr();
+    Ok(parts.into_iter().map(|part| (start(part), start(part) + part.len())).collect())
 }

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::sparse_bins::SparseBins;
 use crate::Result;
 use crate::criterion::Word;
 use crate::data::Table;
@@ -11,13 +12,17 @@ use crate::parallel::Job;
 
 /// Bin 0 holds the missing values. Sixteen histograms of this size stay in the first-level cache.
 pub const BINS: usize = 128;
+/// Every node clears and scans all bins, so a sparse feature gets them by its stored cells.
+const STORED_PER_BIN: usize = 8;
+const MIN_BINS: usize = 8;
 const GROUP: usize = 16;
 const ROWS_AHEAD: usize = 16;
 const TASK_ROWS: usize = 4096;
 /// Threads share a node from this many rows times features.
 pub const MIN_SHARED_CELLS: usize = 100_000;
 
-/// Deals a feature's keys evenly to its bins, or one to each if there are few.
+/// Deals a feature's keys evenly to its bins, or one to each if there are few. The lowest key has a
+/// bin to itself, since it often stands for the zeros of most rows.
 #[derive(Clone, Copy)]
 pub struct Scale {
     pub largest_key: i32,
@@ -26,62 +31,97 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub fn new(largest_key: usize) -> Self {
-        let density = ((BINS as u64 - 1) << 32) / largest_key.max(BINS - 1) as u64;
+    pub fn new(largest_key: usize, max_bins: usize) -> Self {
+        let density = ((max_bins as u64 - 2) << 32) / (largest_key.max(max_bins - 1) - 1) as u64;
         Self { largest_key: largest_key as i32, density }
     }
 
     pub fn is_exact(self) -> bool {
-        (self.largest_key as usize) < BINS
+        self.density == 1 << 32
     }
 
     #[inline(always)]
     pub fn bin(self, key: usize) -> usize {
-        (((key as u64 * self.density + (1 << 32)) - self.density) >> 32) as usize
+        let above_lowest = (key.saturating_sub(1) as u64 * self.density).div_ceil(1 << 32);
+        above_lowest as usize + usize::from(key > 0)
+    }
+
+    #[inline(always)]
+    pub fn n_bins(self) -> usize {
+        self.bin(self.largest_key as usize) + 1
     }
 
     /// The keys of a bin other than 0.
     pub fn keys(self, bin: usize) -> Range<i32> {
-        let first = |bin: usize| (((bin as u64 - 1) << 32).div_ceil(self.density) + 1) as i32;
-        first(bin)..first(bin + 1)
+        let end = |bin: usize| (((bin as u64 - 1) << 32) / self.density + 2) as i32;
+        if bin == 1 { 1..2 } else { end(bin - 1)..end(bin) }
     }
 }
 
 pub struct Bins {
-    /// For each feature that is not packed, in order.
+    /// The features that are not packed, but for sparse ones too empty to fill a leaf.
+    pub features: Vec<i32>,
     pub scales: Vec<Scale>,
-    /// Each group of features, row by row.
-    groups: Vec<Vec<[u8; GROUP]>>,
+    /// Each feature's first bin, and then the number of all bins.
+    starts: Vec<usize>,
+    cells: Cells,
+}
+
+enum Cells {
+    /// Each group of features, row by row. Every feature has room for all of [`BINS`].
+    Dense(Vec<Vec<[u8; GROUP]>>),
+    Sparse(SparseBins),
 }
 
 impl Bins {
-    /// Whether the table is dense, and every level can have a bin of its own.
-    pub fn can_hold(table: &Table) -> bool {
-        table.sparse.is_none() && table.levels.iter().all(|&levels| (levels as usize) < BINS)
+    /// `None` if there would be more than `max_bins`, or a level could not have a bin of its own.
+    pub fn new(
+        table: &Table,
+        singles: &[i32],
+        min_rows: usize,
+        max_bins: usize,
+        job: &Job,
+    ) -> Result<Option<Self>> {
+        let mut features = singles.to_vec();
+        if let Some(sparse) = &table.sparse {
+            features.retain(|&feature| sparse.column(feature as usize).len() >= min_rows);
+        }
+        let scales = job.map(&features, |(): &mut (), &feature| {
+            let mut largest = table.levels[feature as usize] as usize;
+            let of_zero = table.for_each_key(feature as usize, |_, key| largest = largest.max(key));
+            let max_bins = table.sparse.as_ref().map_or(BINS, |sparse| {
+                (sparse.column(feature as usize).len() / STORED_PER_BIN).clamp(MIN_BINS, BINS)
+            });
+            Ok(Scale::new(largest.max(of_zero.unwrap_or(0)), max_bins))
+        })?;
+        let mut starts = vec![0];
+        for (place, scale) in scales.iter().enumerate() {
+            starts.push(starts[place] + if table.sparse.is_some() { scale.n_bins() } else { BINS });
+        }
+        if starts[features.len()] > max_bins
+            || table.levels.iter().any(|&levels| levels as usize >= BINS)
+            || features.is_empty() && table.packed.n_blocks() == 0
+        {
+            return Ok(None);
+        }
+        let cells = match &table.sparse {
+            Some(keys) => Cells::Sparse(SparseBins::new(keys, &features, &scales, &starts)),
+            None => Cells::Dense(dense_groups(table, &features, &scales, job)?),
+        };
+        Ok(Some(Self { features, scales, starts, cells }))
     }
 
-    pub fn new(table: &Table, singles: &[i32], job: &Job) -> Result<Self> {
-        let (n_rows, n_features) = (table.n_rows(), singles.len());
-        let scales = job.map(singles, |(): &mut (), &feature| {
-            let feature = feature as usize;
-            let keys = table.ranks.column(feature);
-            let largest = (0..n_rows).map(|row| keys.key(row)).max().unwrap_or(0);
-            Ok(Scale::new(largest.max(table.levels[feature] as usize)))
-        })?;
-        let mut groups = vec![vec![[0; GROUP]; n_rows]; n_features.div_ceil(GROUP)];
-        let tasks = groups.iter_mut().enumerate().flat_map(|(group, cells)| {
-            cells.chunks_mut(TASK_ROWS).enumerate().map(move |(band, cells)| (group, band, cells))
-        });
-        job.map(tasks, |(): &mut (), (group, band, cells)| {
-            for (lane, scale) in scales[group * GROUP..].iter().take(GROUP).enumerate() {
-                let keys = table.ranks.column(singles[group * GROUP + lane] as usize);
-                for (row, cells) in (band * TASK_ROWS..).zip(&mut *cells) {
-                    cells[lane] = scale.bin(keys.key(row)) as u8;
-                }
-            }
-            Ok(())
-        })?;
-        Ok(Self { scales, groups })
+    /// The part of a node's sums that belongs to the feature in this place.
+    #[inline(always)]
+    pub fn of<'a>(&self, place: usize, sums: &'a [Word], n_passes: usize) -> &'a [Word] {
+        &sums[self.starts[place] * n_passes..][..self.scales[place].n_bins() * n_passes]
+    }
+
+    /// Where a sparse feature's zeros are among all bins.
+    #[inline(always)]
+    pub fn zero_bin(&self, place: usize) -> Option<usize> {
+        let Cells::Sparse(sparse) = &self.cells else { return None };
+        Some(sparse.zero_bins[place] as usize)
     }
 
     /// Sums the rows' words by feature and bin into `sums[0]`; other threads use the further ones.
@@ -94,28 +134,59 @@ impl Bins {
         sums: &mut [Vec<Word>],
         job: &Job,
     ) -> Result<()> {
-        let n_features = self.scales.len();
-        let sums = if rows.len() * n_features >= MIN_SHARED_CELLS { sums } else { &mut sums[..1] };
+        let n_features = self.features.len();
+        let is_shared = rows.len() * n_features >= MIN_SHARED_CELLS
+            && (rows.len() > TASK_ROWS || matches!(self.cells, Cells::Dense(_)));
+        let sums = if is_shared { sums } else { &mut sums[..1] };
         for sums in &mut *sums {
             // The spare histogram lets any byte be an index without a check.
-            sums.resize((n_features + 1) * BINS * n_passes, 0);
+            sums.resize((self.starts[n_features] + BINS) * n_passes, 0);
             sums.fill(0);
         }
-        let groups = 0..self.groups.len();
-        let tasks =
-            rows.chunks(TASK_ROWS).flat_map(|rows| groups.clone().map(move |at| (rows, at)));
-        job.map_with(sums, tasks, |sums, (rows, group)| {
-            let width = GROUP.min(n_features - group * GROUP);
-            let add = if n_passes == 1 { kernel::<1>(width) } else { kernel::<2>(width) };
-            add(&self.groups[group], rows, words, &mut sums[group * GROUP * BINS * n_passes..]);
-            Ok(())
-        })?;
+        match &self.cells {
+            Cells::Dense(groups) => {
+                let bands = rows.chunks(TASK_ROWS);
+                let tasks = bands.flat_map(|rows| (0..groups.len()).map(move |at| (rows, at)));
+                job.map_with(sums, tasks, |sums, (rows, group)| {
+                    let width = GROUP.min(n_features - group * GROUP);
+                    let add = if n_passes == 1 { kernel::<1>(width) } else { kernel::<2>(width) };
+                    add(&groups[group], rows, words, &mut sums[group * GROUP * BINS * n_passes..]);
+                    Ok(())
+                })?
+            }
+            Cells::Sparse(cells) => job.map_with(sums, rows.chunks(TASK_ROWS), |sums, rows| {
+                cells.add_rows(rows, words, n_passes, sums);
+                Ok(())
+            })?,
+        };
         let (total, parts) = sums.split_first_mut().expect("there is a thread");
         for part in parts {
             total.iter_mut().zip(&*part).for_each(|(total, part)| *total += part);
         }
         Ok(())
     }
+}
+
+fn dense_groups(
+    table: &Table,
+    features: &[i32],
+    scales: &[Scale],
+    job: &Job,
+) -> Result<Vec<Vec<[u8; GROUP]>>> {
+    let mut groups = vec![vec![[0; GROUP]; table.n_rows()]; features.len().div_ceil(GROUP)];
+    let tasks = groups.iter_mut().enumerate().flat_map(|(group, cells)| {
+        cells.chunks_mut(TASK_ROWS).enumerate().map(move |(band, cells)| (group, band, cells))
+    });
+    job.map(tasks, |(): &mut (), (group, band, cells)| {
+        for (lane, scale) in scales[group * GROUP..].iter().take(GROUP).enumerate() {
+            let keys = table.ranks.column(features[group * GROUP + lane] as usize);
+            for (row, cells) in (band * TASK_ROWS..).zip(&mut *cells) {
+                cells[lane] = scale.bin(keys.key(row)) as u8;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(groups)
 }
 
 type Kernel = fn(&[[u8; GROUP]], &[i32], &[Word], &mut [Word]);
@@ -170,7 +241,7 @@ mod tests {
     #[test]
     fn a_bin_holds_exactly_its_keys() {
         for largest in [1, 126, 127, 128, 129, 255, 1000, 65_537] {
-            let scale = Scale::new(largest);
+            let scale = Scale::new(largest, BINS);
             assert_eq!(scale.bin(0), 0);
             for key in 1..=largest {
                 let bin = scale.bin(key);

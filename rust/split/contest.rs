@@ -12,6 +12,7 @@ use super::round::{Best, Pool, Round};
 use super::tiny::{Leader, Leaders};
 use crate::criterion::NOT_ALLOWED;
 use crate::data::BLOCK;
+use crate::rng::Rng;
 use crate::simd::*;
 
 /// A gain within this share of the node's whole risk cannot be told from it in an `f32`.
@@ -42,17 +43,15 @@ impl Searcher {
         }
         let mut quota = pool.quota;
         while quota > 0 && !self.deck.is_empty() && round.best.score < round.unbeatable {
-            if n_blocks == 0 {
+            if let Some(team) = round.team
+                && let Some(competed) = self.try_together(simd, round, pool, quota, team)
+            {
+                quota -= competed;
+            } else if n_blocks == 0 {
                 quota -= self.try_batch(simd, round, pool, quota);
             } else {
                 let unit = self.deck.draw(&mut round.rng);
-                if let Some(block) = unit.checked_sub(n_singles) {
-                    quota -= self.try_block(simd, round, pool, block, quota);
-                } else if let feature = pool.singles.unwrap_or_default()[unit] as usize
-                    && pool.admits(feature)
-                {
-                    quota -= usize::from(self.try_single(simd, round, pool, feature));
-                }
+                quota -= self.try_unit(simd, round, pool, unit, quota);
             }
             if round.job.check().is_err() {
                 return;
@@ -83,6 +82,25 @@ impl Searcher {
             let missing = self.winner.keys.missing.and(Some(missing));
             let cut = Cut { peak: Peak { gain, bounds: [bound; 2], step: 0 }, missing };
             round.best = Best { score, feature: Some(feature), cut: Some(cut) };
+        }
+    }
+
+    /// Tries a dense feature or a block, and returns how many features competed.
+    #[inline(always)]
+    pub(super) fn try_unit<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &mut Round,
+        pool: &Pool,
+        unit: usize,
+        quota: usize,
+    ) -> usize {
+        let singles = pool.singles.unwrap_or_default();
+        match singles.get(unit).map(|&feature| feature as usize) {
+            Some(feature) => {
+                usize::from(pool.admits(feature) && self.try_single(simd, round, pool, feature))
+            }
+            None => self.try_block(simd, round, pool, unit - singles.len(), quota),
         }
     }
 
@@ -137,10 +155,11 @@ impl Searcher {
         let Some(cut) = self.scan(simd, round.source, feature, round.best.score, false) else {
             return false;
         };
-        round.screened |= cut.peak.step > 0;
-        if factor * cut.peak.gain > round.best.score {
-            round.best =
-                Best { score: factor * cut.peak.gain, feature: Some(feature), cut: Some(cut) };
+        round.screened |= cut.peak.step > 0 && pool.penalty.is_none();
+        // Rounding must not lift a gain over the ceiling, or skipping it would change the result.
+        let score = factor * cut.peak.gain.min(round.ceiling);
+        if score > round.best.score {
+            round.best = Best { score, feature: Some(feature), cut: Some(cut) };
             std::mem::swap(&mut self.current, &mut self.winner);
         }
         true
@@ -178,7 +197,8 @@ impl Searcher {
             }
         }
         if let Some(lanes) = round.offer(pool, listed, gains, competing) {
-            let earlier = lowest_set_bits(lanes, round.rng.below(lanes.count_ones() as usize));
+            let mut lot = Rng::from_bits(round.lot ^ block as u64);
+            let earlier = lowest_set_bits(lanes, lot.below(lanes.count_ones() as usize));
             round.best.feature = Some(listed[(lanes ^ earlier).trailing_zeros() as usize] as usize);
         }
         competing.count_ones() as usize

@@ -92,7 +92,7 @@ impl BinSearcher {
         node.totals = if packed.n_blocks() > 0 {
             node.planes.sum(packed, rows, &self.words, threads, job)?
         } else {
-            total(&node.sums[..BINS * n_passes], *n_passes)
+            total(bins.of(0, &node.sums, *n_passes), *n_passes)
         };
         Ok(node)
     }
@@ -113,19 +113,25 @@ impl BinSearcher {
         mut rng: Rng,
     ) -> Option<Split> {
         let (unit, n_passes) = (self.words.enter(node.totals), self.words.n_passes);
-        let scorer = &mut self.words.scorer;
+        let (scorer, last) = (&mut self.words.scorer, n_passes - 1);
         let packed_best = node.planes.best(simd, scorer, source.packed, candidates, &mut rng);
         let mut best: Option<Leader> = None;
-        for index in 0..candidates.singles.len() + usize::from(packed_best.is_some()) {
-            let place = (index < candidates.singles.len()).then_some(index);
+        for index in 0..bins.features.len() + usize::from(packed_best.is_some()) {
+            let place = (index < bins.features.len()).then_some(index);
+            // The last pass counts rows wherever more than one is needed.
+            let outside = |bin: usize| node.totals[last] - node.sums[bin * n_passes + last];
+            if bins.zero_bin(index).is_some_and(|bin| (outside(bin) as i32) < scorer.min_rows()) {
+                continue;
+            }
             let (feature, scale, mut cells) = match &packed_best {
-                Some((feature, cells)) if place.is_none() => (*feature, Scale::new(3), &cells[..]),
+                Some((feature, cells)) if place.is_none() => {
+                    (*feature, Scale::new(3, BINS), &cells[..4 * n_passes])
+                }
                 _ => {
-                    let cells = &node.sums[index * BINS * n_passes..];
-                    (candidates.singles[index] as usize, bins.scales[index], cells)
+                    let cells = bins.of(index, &node.sums, n_passes);
+                    (bins.features[index] as usize, bins.scales[index], cells)
                 }
             };
-            cells = &cells[..(scale.bin(scale.largest_key as usize) + 1) * n_passes];
             if let Some(order) = source.order(feature) {
                 let ordered = scratch(&mut self.cells, cells.len());
                 for (cell, &place) in cells.chunks(n_passes).zip(order) {
@@ -149,8 +155,8 @@ impl BinSearcher {
 
         let Leader { rank, gain, feature, place, scale, bin, below, missing } = best?;
         node.window = place.filter(|_| !scale.is_exact()).and_then(|place| {
-            let cells = &node.sums[place * BINS * n_passes..];
-            let next = (bin + 1..BINS).find(|next| cells[next * n_passes] != 0)?;
+            let cells = bins.of(place, &node.sums, n_passes);
+            let next = (bin + 1..scale.n_bins()).find(|next| cells[next * n_passes] != 0)?;
             let before = total(&cells[..bin.max(1) * n_passes], n_passes);
             let keys = [if bin == 0 { 1..1 } else { scale.keys(bin) }, scale.keys(next)];
             Some(Window { keys, below: [below[0] + before[0], below[1] + before[1]] })

@@ -21,17 +21,20 @@ mod planes;
 mod round;
 mod search;
 mod sparse;
+mod sparse_bins;
 mod survey;
+mod team;
 mod tiny;
 
 pub use abreast::{AbreastSearcher, Cuts};
-pub use bins::{BINS, Bins};
+pub use bins::Bins;
 pub use histograms::{BinSearcher, Histogram};
 pub use keys::Keys;
 pub use levels::LevelOrders;
 pub use penalty::{Penalty, Used};
 pub use search::{Candidates, Searcher, Split};
 pub use survey::Surveyor;
+pub use team::Team;
 pub use tiny::MISSING_LAST;
 
 use crate::data::{Group, Packed, Ranks, Rows, SparseKeys, Table};
@@ -97,9 +100,9 @@ impl<'a> Source<'a> {
         let (mut low, mut high) = (i32x16::splat(simd, i32::MAX), i32x16::splat(simd, 0));
         let (column, order) = (self.ranks.column(feature), self.order(feature));
         macro_rules! read {
-            () => {
+            ($width:expr) => {
                 for (rows, out) in rows.groups::<LANES>().zip(out) {
-                    let keys = column.keys(simd, rows);
+                    let keys = column.of_width($width).keys(simd, rows);
                     let keys = match order {
                         Some(order) => gather(simd, order, keys.as_slice()),
                         None => keys,
@@ -111,11 +114,10 @@ impl<'a> Source<'a> {
         }
         // A known width becomes part of each load's address, which repays a mispredicted branch.
         match column.width {
-            _ if rows.chunks().len() <= 2 || order.is_some() => read!(),
-            0 => read!(),
-            1 => read!(),
-            2 => read!(),
-            _ => unreachable!("the column is not packed"),
+            width if rows.chunks().len() <= 2 => read!(width),
+            0 => read!(0),
+            1 => read!(1),
+            _ => read!(2),
         }
         (low, high)
     }

@@ -1,7 +1,7 @@
 //! The state of one node's search.
 
 use super::column::Cut;
-use super::{Penalty, Source, Used};
+use super::{Penalty, Source, Team, Used};
 use crate::criterion::NOT_ALLOWED;
 use crate::data::{BLOCK, Packed};
 use crate::parallel::Job;
@@ -40,17 +40,22 @@ impl Best {
 }
 
 /// One node's search.
+#[derive(Clone)]
 pub struct Round<'a> {
     pub source: &'a Source<'a>,
     pub job: &'a Job,
     pub depth: u32,
+    pub team: Option<Team<'a>>,
+    /// Draws the candidates, and nothing that depends on their gains.
     pub rng: Rng,
+    /// Breaks ties within a block.
+    pub lot: u64,
     /// No gain is larger.
     pub ceiling: f32,
     /// No score in the pool at hand is larger.
     pub unbeatable: f32,
     pub best: Best,
-    /// Whether any cut was left untried.
+    /// Whether any cut of a feature that is spared the penalty was left untried.
     pub screened: bool,
 }
 

@@ -7,7 +7,7 @@ use super::column::{Column, Cut, Scanner, Task};
 use super::draw::Deck;
 use super::round::{Best, Pool, Round};
 use super::sparse::SparseNode;
-use super::{Keys, Penalty, Source, Used};
+use super::{Keys, Penalty, Source, Team, Used};
 use crate::criterion::{NOT_ALLOWED, Sample};
 use crate::parallel::Job;
 use crate::rng::Rng;
@@ -38,6 +38,7 @@ pub struct Candidates<'a> {
     /// The root has depth 1.
     pub depth: u32,
     pub job: &'a Job,
+    pub team: Option<Team<'a>>,
 }
 
 impl Candidates<'_> {
@@ -60,6 +61,7 @@ pub struct Searcher {
     pub(super) sparse_node: SparseNode,
     pub(super) current: Box<Column>,
     pub(super) winner: Box<Column>,
+    pub(super) helpers: Vec<Searcher>,
 }
 
 impl Searcher {
@@ -70,13 +72,23 @@ impl Searcher {
         simd: S,
         source: &Source,
         candidates: &Candidates,
-        rng: Rng,
+        mut rng: Rng,
     ) -> Option<Split> {
-        let &Candidates { singles, max_features, penalty, depth, job } = candidates;
+        let &Candidates { singles, max_features, penalty, depth, job, team } = candidates;
         let ceiling = (self.sample.stats.risk / self.sample.gain_unit) as f32;
-        let best = Best::above(NOT_ALLOWED / 2.0);
-        let mut round =
-            Round { source, job, depth, rng, ceiling, unbeatable: ceiling, best, screened: false };
+        let (best, lot) = (Best::above(NOT_ALLOWED / 2.0), rng.bits());
+        let mut round = Round {
+            source,
+            job,
+            depth,
+            team,
+            rng,
+            lot,
+            ceiling,
+            unbeatable: ceiling,
+            best,
+            screened: false,
+        };
         let indexed = source
             .sparse
             .is_some_and(|sparse| self.sparse_node.enter(sparse, &self.sample, max_features));
@@ -148,7 +160,10 @@ impl Searcher {
             return;
         };
         incumbent.cut = None;
-        if !round.screened {
+        if round.best.cut.is_none() {
+            round.best.cut = self.scan_winner(simd, round.source, challenger, false);
+        }
+        if !round.screened && round.best.cut.is_some_and(|cut| cut.peak.step == 0) {
             return;
         }
         // A feature enters on exact gains only, or a copy could win on where the screen's cuts fell.
