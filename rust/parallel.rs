@@ -75,6 +75,33 @@ impl Job {
         })
     }
 
+    /// Runs `work`, which shares out many brief tasks, while the other threads keep looking for
+    /// them. Waking a thread takes longer than such a task. It must not itself be within a task.
+    pub fn with_threads_awake<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Done<'a>(&'a AtomicBool);
+        impl Drop for Done<'_> {
+            fn drop(&mut self) {
+                self.0.store(true, Relaxed);
+            }
+        }
+        let Some(own) = rayon::current_thread_index().filter(|_| self.threads > 1) else {
+            return work();
+        };
+        let is_done = AtomicBool::new(false);
+        rayon::in_place_scope(|scope| {
+            let _also_on_panic = Done(&is_done);
+            let is_done = &is_done;
+            scope.spawn_broadcast(move |_, thread| {
+                while thread.index() != own && !is_done.load(Relaxed) {
+                    if rayon::yield_now() == Some(rayon::Yield::Idle) {
+                        std::thread::yield_now();
+                    }
+                }
+            });
+            work()
+        })
+    }
+
     /// `work` on every item, with one scratch value for each thread. Results keep the items' order.
     pub fn map<I: Send, W: Default + Send, T: Send>(
         &self,

@@ -190,3 +190,14 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
         lane
     })
 }
+
+/// Asks for the cache line of an item, which need not exist.
+#[inline(always)]
+pub fn prefetch<T>(items: &[T], at: usize) {
+    let _address = items.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+}

@@ -9,11 +9,14 @@ struct Place(usize);
 
 const TAG_BITS: u32 = 2;
 const PACKED: usize = 3;
+const WIDE: usize = 1024;
+const MAX_PREFETCHED: usize = 64;
 
 #[derive(Default)]
 pub struct Ranks {
     bytes: Vec<u8>,
     places: Vec<Place>,
+    n_rows: usize,
 }
 
 /// One unpacked column. Keys of any width are read alike, as four bytes and a mask, since a branch
@@ -69,6 +72,7 @@ impl Ranks {
     #[inline(always)]
     pub fn set(&mut self, column: usize, keys: &[i32], largest: i32) {
         let offset = self.bytes.len();
+        self.n_rows = keys.len();
         let width = usize::from(largest > 0xff) + usize::from(largest > 0xffff);
         match width {
             0 => self.bytes.extend(keys.iter().map(|&key| key as u8)),
@@ -89,6 +93,23 @@ impl Ranks {
     pub fn packed_slot(&self, column: usize) -> Option<usize> {
         let place = self.places.get(column).filter(|place| place.0 & PACKED == PACKED)?;
         Some(place.0 >> TAG_BITS)
+    }
+
+    /// Asks for the keys of a few rows, or for a whole short column. Only a wide table gains: its
+    /// candidates are seldom in the cache, and too short for the CPU to foresee their reading.
+    #[inline(always)]
+    pub fn prefetch(&self, column: usize, rows: &[i32]) {
+        if self.places.len() < WIDE {
+            return;
+        }
+        let Place(place) = self.places[column];
+        let (first, width) = (place >> TAG_BITS, place & PACKED);
+        let n_lines = (self.n_rows << width) / 64 + 2;
+        if n_lines <= rows.len().min(MAX_PREFETCHED) {
+            (0..n_lines).for_each(|line| prefetch(&self.bytes, first + 64 * line));
+        } else if rows.len() <= MAX_PREFETCHED {
+            rows.iter().for_each(|&row| prefetch(&self.bytes, first + ((row as usize) << width)));
+        }
     }
 
     /// The column must not be packed.

@@ -40,8 +40,10 @@ impl Forest<'_> {
             let still_valid = (next..end).take_while(|&index| index < first_change.load(Relaxed));
             let grown = job.map_with(workers, still_valid, |worker, index| {
                 let mut own = Cow::Borrowed(&used);
+                let mut grow =
+                    || self.grow_tree(worker, order, index, Some(&mut own), threads_per_tree);
                 let tree =
-                    self.grow_tree(worker, order, index, Some(&mut own), threads_per_tree)?;
+                    if threads_per_tree > 1 { job.with_threads_awake(grow) } else { grow() }?;
                 job.advance(1);
                 let changed = own.features().len() > used.features().len();
                 if changed {

@@ -21,7 +21,7 @@ use crate::split::{LevelOrders, Searcher, Source, Split, Team, Used};
 use crate::tree::Tree;
 
 /// Sharing a batch of nodes among threads pays from about this many rows times candidates.
-const MIN_SHARED_WORK: usize = 20_000;
+const MIN_SHARED_WORK: usize = 5_000;
 /// Bounds the cost of sizing up a batch, which is paid again after every entering feature.
 const MAX_BATCH: usize = 512;
 

@@ -209,8 +209,9 @@ impl PyTreeBooster {
     ) -> PyResult<(PyCourse<'py>, PyEnsemble, Vec<u32>)> {
         let (problem, fold) = (problem.borrow()?, fold.borrow()?);
         let ((model, entered), course) = self.execute(&problem, 1, runner, |settings, job| {
-            let (learner, course) =
-                problem.run(fold, job, |state| TreeLearner::new(settings, state, job.threads()))?;
+            let (learner, course) = job.with_threads_awake(|| {
+                problem.run(fold, job, |state| TreeLearner::new(settings, state, job.threads()))
+            })?;
             Ok((learner.finish(&course), course))
         })?;
         Ok((to_python(runner.py(), course), PyEnsemble(model), entered))

@@ -65,6 +65,9 @@ impl AbreastSearcher {
                 return best;
             }
             let feature = singles[self.deck.draw(rng)];
+            if let Some(next) = self.deck.peek(rng) {
+                source.ranks.prefetch(singles[next] as usize, self.samples.rows.as_slice());
+            }
             let (low, high) = source.read_keys(
                 simd,
                 feature as usize,

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::criterion::Word;
 use crate::data::Table;
 use crate::parallel::Job;
+use crate::simd::prefetch;
 
 /// Bin 0 holds the missing values. Sixteen histograms of this size stay in the first-level cache.
 pub const BINS: usize = 128;
@@ -221,16 +222,6 @@ fn add_rows<const WIDTH: usize, const PASSES: usize>(
             }
             *sum = new;
         }
-    }
-}
-
-#[inline(always)]
-fn prefetch<T>(items: &[T], at: usize) {
-    let _address = items.as_ptr().wrapping_add(at);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has the instruction, and it never faults, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
     }
 }
 

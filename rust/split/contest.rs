@@ -64,9 +64,18 @@ impl Searcher {
         let singles = pool.singles.unwrap_or_default();
         let mut leaders = Leaders::above(simd, round.best.score);
         let mut quota = pool.quota;
-        while quota > 0 && !self.deck.is_empty() && !leaders.reach(round.unbeatable) {
-            let feature = singles[self.deck.draw(&mut round.rng)] as usize;
-            if pool.admits(feature) {
+        let mut batch = [0; LANES];
+        'draws: while quota > 0 && !self.deck.is_empty() {
+            // The first batch is short, since in a tiny node the first cut is often perfect.
+            let size = quota.min(if quota == pool.quota { 2 } else { LANES });
+            let batch = self.deck.draw_into(&mut batch[..size], singles, &mut round.rng);
+            for &feature in batch {
+                round.source.ranks.prefetch(feature, self.sample.rows());
+            }
+            for &feature in batch.iter().filter(|&&feature| pool.admits(feature)) {
+                if leaders.reach(round.unbeatable) {
+                    break 'draws;
+                }
                 let factor = round.factor(simd, pool, feature);
                 quota -= usize::from(leaders.try_feature::<N>(
                     round.source,
@@ -117,15 +126,15 @@ impl Searcher {
         let mut batch = [0; LANES];
         // Most sparse features are constant, so the last few take many draws.
         let size = if round.source.sparse.is_some() { LANES } else { quota.min(LANES) };
-        let batch = &mut batch[..self.deck.len().min(size)];
-        batch
-            .iter_mut()
-            .for_each(|feature| *feature = singles[self.deck.draw(&mut round.rng)] as usize);
+        let batch = self.deck.draw_into(&mut batch[..size], singles, &mut round.rng);
         if let Some(sparse) = round.source.sparse {
             self.sparse_node.fetch(sparse, batch);
         }
         let mut varied = 0;
-        for &feature in &*batch {
+        for (at, &feature) in batch.iter().enumerate() {
+            if let Some(&next) = batch.get(at + 1) {
+                round.source.ranks.prefetch(next, self.sample.rows());
+            }
             if varied < quota
                 && round.best.score < round.unbeatable
                 && pool.admits(feature)

@@ -33,6 +33,25 @@ impl Deck {
         self.size == 0
     }
 
+    /// Fills `batch` with draws from `features`, as far as they last, and returns the filled part.
+    #[inline(always)]
+    pub fn draw_into<'a>(
+        &mut self,
+        batch: &'a mut [usize],
+        features: &[i32],
+        rng: &mut Rng,
+    ) -> &'a [usize] {
+        let count = batch.len().min(self.size);
+        batch[..count].iter_mut().for_each(|feature| *feature = features[self.draw(rng)] as usize);
+        &batch[..count]
+    }
+
+    /// What the next draw will give.
+    #[inline(always)]
+    pub fn peek(&self, rng: &Rng) -> Option<usize> {
+        (self.size > 0).then(|| self.cards[rng.clone().below(self.size)] as usize)
+    }
+
     #[inline(always)]
     pub fn draw(&mut self, rng: &mut Rng) -> usize {
         let at = rng.below(self.size);

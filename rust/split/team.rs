@@ -77,7 +77,10 @@ impl Searcher {
         units: &[usize],
     ) -> usize {
         let mut competed = 0;
-        for &unit in units {
+        for (at, &unit) in units.iter().enumerate() {
+            if let Some(&next) = units.get(at + 1).and_then(|&next| pool.singles?.get(next)) {
+                round.source.ranks.prefetch(next as usize, self.sample.rows());
+            }
             if round.best.score >= round.unbeatable || round.job.check().is_err() {
                 break;
             }
