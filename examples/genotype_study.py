@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bed_reader import open_bed
 from sklearn.model_selection import train_test_split
 from study import GUIDED, SELECTOR, box_figure, options, print_table, redundancy, rmse
 from tqdm import trange
@@ -46,10 +45,10 @@ def run_split(X: np.ndarray, y: np.ndarray, seed: int) -> list[dict]:
 
 def read(folder: Path, trait: str) -> tuple[np.ndarray, np.ndarray]:
     phenotypes = pd.read_csv(folder / "mice_phenotypes.csv", index_col="IID")
-    with open_bed(folder / "mice.bed") as bed:
-        y = phenotypes[trait].reindex(bed.iid).to_numpy(float)
-        measured = np.flatnonzero(~np.isnan(y))
-        return bed.read(np.s_[measured, :], dtype="float32"), y[measured]
+    genotypes = lf.read_plink(folder / "mice.bed")
+    y = phenotypes[trait].reindex(genotypes.samples).to_numpy(float)
+    measured = np.flatnonzero(~np.isnan(y))
+    return np.asarray(genotypes[measured], np.float32), y[measured]
 
 
 def main() -> None:

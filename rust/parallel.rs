@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -12,6 +12,8 @@ use crate::simd::Level;
 use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// A thread that is kept awake gives up after this long without a task.
+const PATIENCE: Duration = Duration::from_millis(2);
 
 pub struct Job {
     threads: usize,
@@ -92,9 +94,14 @@ impl Job {
             let _also_on_panic = Done(&is_done);
             let is_done = &is_done;
             scope.spawn_broadcast(move |_, thread| {
-                while thread.index() != own && !is_done.load(Relaxed) {
-                    if rayon::yield_now() == Some(rayon::Yield::Idle) {
-                        std::thread::yield_now();
+                let mut last_task = Instant::now();
+                while thread.index() != own
+                    && !is_done.load(Relaxed)
+                    && last_task.elapsed() < PATIENCE
+                {
+                    match rayon::yield_now() {
+                        Some(rayon::Yield::Executed) => last_task = Instant::now(),
+                        _ => std::thread::yield_now(),
                     }
                 }
             });

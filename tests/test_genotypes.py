@@ -12,8 +12,9 @@ from sklearn.model_selection import cross_val_predict, train_test_split
 
 import leanforest as lf
 from leanforest._calls import pack
+from leanforest._learning import learn
 from leanforest._plink import open_files
-from leanforest._schema import Schema, learn
+from leanforest._schema import Schema
 
 COUNTS = random_counts(131, 40)
 Y = trait(COUNTS)

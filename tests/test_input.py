@@ -14,9 +14,10 @@ from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator
 from sklearn.utils import estimator_checks
 
+from leanforest._learning import learn
 from leanforest._limits import MAX_COLUMNS, MAX_LEVELS, MAX_ROWS
 from leanforest._matrix import Dense, column_values
-from leanforest._schema import Schema, learn
+from leanforest._schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error")
 NAN = np.nan

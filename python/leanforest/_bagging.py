@@ -14,11 +14,12 @@ from leanforest import _core
 from leanforest._estimators import TreeSequence
 from leanforest._explained import ForestExplanations
 from leanforest._growth import FOREST_CONSTRAINTS, Limits, draw_count, draw_seed, forest_limits
+from leanforest._learning import learn
 from leanforest._limits import check_cells
 from leanforest._matrix import Matrix
 from leanforest._model import is_array, require
 from leanforest._runner import Runner, thread_count
-from leanforest._schema import Schema, learn
+from leanforest._schema import Schema
 from leanforest._targets import Targets, class_targets, regression_targets, row_weights
 
 

@@ -4,7 +4,8 @@
 
 use fearless_simd_macros::simd;
 
-use super::sample::{WORD_BUDGET, risk_factor};
+use super::quantize::WORD_BUDGET;
+use super::sample::risk_factor;
 use super::{Sums, Target, Weights};
 use crate::data::Rows;
 use crate::simd::*;

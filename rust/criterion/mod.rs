@@ -6,6 +6,7 @@
 
 mod abreast;
 mod gain;
+mod quantize;
 mod sample;
 mod target;
 mod tree_words;
@@ -13,7 +14,8 @@ mod words;
 
 pub use abreast::{ABREAST_ROWS, Samples};
 pub use gain::{NOT_ALLOWED, Scorer, Sums, squared_error_gains};
-pub use sample::{LeafLimits, Sample, Weights, entries_of_mean};
+pub use quantize::LeafLimits;
+pub use sample::{Sample, Weights, entries_of_mean};
 pub use target::{Criterion, MAX_OUTPUTS, Target};
 pub use tree_words::{Passes, TreeWords};
 pub use words::{Word, Words};

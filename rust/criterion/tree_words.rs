@@ -6,7 +6,7 @@
 use fearless_simd_macros::simd;
 
 use super::gain::Layout;
-use super::sample::WORD_BUDGET;
+use super::quantize::WORD_BUDGET;
 use super::{Scorer, Target, Weights, Word};
 use crate::simd::*;
 use crate::tree::Stats;

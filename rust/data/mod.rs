@@ -1,6 +1,8 @@
 //! The caller's matrix, borrowed, and the table of ranks that trees grow on.
 
+mod block;
 mod calls;
+mod compressed;
 mod matrix;
 mod packed;
 mod rank;
@@ -10,10 +12,12 @@ mod scan;
 mod sparse;
 mod table;
 
+pub use block::{Block, Cells};
 pub use calls::Calls;
-pub use matrix::{Block, Cells, Compressed, Matrix, Part};
+pub use compressed::Compressed;
+pub use matrix::{Matrix, Part};
 pub use packed::{BLOCK, Packed, Planes};
-pub use ranks::{KeyColumn, Ranks};
+pub use ranks::Ranks;
 pub use rows::{Group, Rows};
 pub use scan::{Scan, Scanned};
 pub use sparse::SparseKeys;

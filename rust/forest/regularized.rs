@@ -16,6 +16,8 @@ use crate::tree::Tree;
 
 /// After this many trees in a row have changed the set, the next is expected to as well.
 const UNSETTLED: usize = 2;
+/// With fewer rows times candidates, a tree has too little to share to be worth waking threads.
+const MIN_SHARED_ROOT: usize = 20_000;
 
 impl Forest<'_> {
     pub(super) fn grow_regularized(
@@ -26,12 +28,15 @@ impl Forest<'_> {
     ) -> Result<(Vec<Arc<Tree>>, Vec<u32>)> {
         let job = self.plan.job;
         let mut workers: Vec<Worker> = (0..job.threads()).map(|_| Worker::default()).collect();
+        let is_large = self.plan.table.n_rows()
+            * self.plan.limits.max_features.min(self.plan.table.n_columns())
+            >= MIN_SHARED_ROOT;
         let mut trees = Vec::new();
         let mut changes_in_a_row = UNSETTLED;
         while trees.len() < indices.len() {
             let next = indices.start + trees.len();
             let (end, workers, threads_per_tree) = if changes_in_a_row >= UNSETTLED {
-                (next + 1, &mut workers[..1], job.threads())
+                (next + 1, &mut workers[..1], if is_large { job.threads() } else { 1 })
             } else {
                 (indices.end, &mut workers[..], 1)
             };

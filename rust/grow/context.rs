@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::builder::NO_ROW;
 use super::frontier::Pending;
+use super::local::Local;
 use super::{Bag, Plan};
-use crate::criterion::{LeafLimits, Target};
+use crate::criterion::{ABREAST_ROWS, LeafLimits, Samples, Target};
 use crate::data::BLOCK;
 use crate::rng::Rng;
 use crate::simd::*;
-use crate::split::{Candidates, Searcher, Source, Split, Team, Used};
+use crate::split::{Candidates, LevelOrders, Searcher, Source, Split, Team, Used};
 
 #[derive(Clone)]
 pub struct Context<'a> {
@@ -30,7 +31,42 @@ pub struct Context<'a> {
     pub min_gain: f64,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub fn new(plan: &'a Plan, target: &'a Target, bag: &'a Bag, orders: &'a LevelOrders) -> Self {
+        let limits = plan.limits;
+        let per_weight = limits.min_weight_fraction_leaf + limits.min_decrease > 0.0;
+        let total_weight = if per_weight { bag.weights.iter().sum() } else { 0.0 };
+        Self {
+            plan,
+            source: Source::new(plan.table, orders, &limits.directions),
+            target,
+            bag,
+            singles: &plan.singles,
+            max_features: limits.max_features,
+            origins: None,
+            copied_sizes: 0..0,
+            max_rows_abreast: 0,
+            min_rows_split: limits.min_rows_split.max(2 * limits.min_rows_leaf).max(2),
+            min_weight_leaf: limits.min_weight_fraction_leaf * total_weight,
+            min_gain: libm::scalbn(limits.min_decrease, -target.risk_exponent()) * total_weight,
+        }
+    }
+
+    /// Adds the shortcuts that a free order of nodes allows. Nodes abreast share their draws, so
+    /// they need a tree without a penalty.
+    pub fn depth_first(&self, is_unpenalized: bool) -> Self {
+        let abreast = is_unpenalized
+            && Samples::suit(self.target)
+            && self.plan.table.is_plain()
+            && self.source.directions.is_empty()
+            && self.min_weight_leaf == 0.0;
+        Self {
+            copied_sizes: Local::worthwhile_rows(self.plan),
+            max_rows_abreast: if abreast { ABREAST_ROWS } else { 0 },
+            ..self.clone()
+        }
+    }
+
     #[inline(always)]
     pub fn table_row(&self, row: i32) -> i32 {
         self.origins.map_or(row, |origins| origins[row as usize])
@@ -85,7 +121,7 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    pub fn candidates<'a>(&'a self, depth: u32, used: Option<&'a Used>) -> Candidates<'a> {
+    pub fn candidates<'b>(&'b self, depth: u32, used: Option<&'b Used>) -> Candidates<'b> {
         Candidates {
             singles: self.singles,
             max_features: self.max_features,

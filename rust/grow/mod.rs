@@ -1,6 +1,7 @@
 //! The one grower, shared by every kind of ensemble.
 
 mod abreast;
+mod ahead;
 mod binned;
 mod builder;
 mod context;
@@ -8,6 +9,7 @@ mod frontier;
 mod grower;
 mod local;
 mod partition;
+mod workspace;
 
 use std::ops::Range;
 
@@ -18,7 +20,7 @@ use crate::criterion::{Target, Weights};
 use crate::data::{Matrix, Table};
 use crate::error::ensure;
 use crate::parallel::Job;
-use crate::split::{Bins, EXACT_TABLE_ROWS, Penalty};
+use crate::split::{Bins, EXACT_TABLE_ROWS, Penalty, Used};
 
 /// Fewer rows are searched exactly. With more, words that serve a whole tree would be too coarse.
 const BINNED_ROWS: Range<usize> = EXACT_TABLE_ROWS + 1..1 << 25;
@@ -130,6 +132,13 @@ impl<'a> Plan<'a> {
             singles: singles.map(|feature| feature as i32).collect(),
             bins: None,
         })
+    }
+
+    /// The used features, if no other can enter and a plain tree could grow on them.
+    fn final_features(&self, used: &Used) -> Option<Vec<i32>> {
+        let is_plain = self.table.is_plain() && self.limits.max_leaves.is_none();
+        (is_plain && self.penalty?.is_closed(used))
+            .then(|| used.features().iter().map(|&feature| feature as i32).collect())
     }
 
     /// Prepares for many best-first trees on the squared error of one output with a mean near zero,

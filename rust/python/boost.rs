@@ -6,8 +6,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::ensemble::PyEnsemble;
-use super::input::{Input, PyTable};
+use super::input::Input;
 use super::runner::execute;
+use super::table::PyTable;
 use crate::boost::{self, Course, Design, Fold, Learner, LinearLearner, Loss, Problem, State};
 use crate::boost::{LineSearch, Stopping, Term, TreeLearner, TreeSettings};
 use crate::criterion::{Criterion, Target};
@@ -209,9 +210,8 @@ impl PyTreeBooster {
     ) -> PyResult<(PyCourse<'py>, PyEnsemble, Vec<u32>)> {
         let (problem, fold) = (problem.borrow()?, fold.borrow()?);
         let ((model, entered), course) = self.execute(&problem, 1, runner, |settings, job| {
-            let (learner, course) = job.with_threads_awake(|| {
-                problem.run(fold, job, |state| TreeLearner::new(settings, state, job.threads()))
-            })?;
+            let (learner, course) =
+                problem.run(fold, job, |state| TreeLearner::new(settings, state, job.threads()))?;
             Ok((learner.finish(&course), course))
         })?;
         Ok((to_python(runner.py(), course), PyEnsemble(model), entered))

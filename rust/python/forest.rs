@@ -7,9 +7,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
 use super::ensemble::PyEnsemble;
-use super::input::{Input, PyTable, PyTarget};
+use super::input::Input;
 use super::runner::execute;
 use super::storage;
+use super::table::{PyTable, PyTarget};
 use crate::ensemble::Ensemble;
 use crate::forest::{Forest, OutOfBag, Sampling};
 use crate::grow::{Limits, Plan};

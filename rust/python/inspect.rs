@@ -7,8 +7,9 @@ use pyo3::prelude::*;
 
 use super::ensemble::PyEnsemble;
 use super::forest::PySampling;
-use super::input::{Input, PyTarget};
+use super::input::Input;
 use super::runner::execute;
+use super::table::PyTarget;
 use crate::grow::Limits;
 use crate::inspect::{self, Axis, Dependence, Permutation};
 

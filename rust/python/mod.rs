@@ -10,6 +10,7 @@ mod quantiles;
 mod runner;
 mod select;
 mod storage;
+mod table;
 
 use pyo3::prelude::*;
 
@@ -24,11 +25,11 @@ mod _core {
     #[pymodule_export]
     use super::forest::{PySampling, grow_forest, join_forests, out_of_bag};
     #[pymodule_export]
-    use super::input::{PyTable, PyTarget};
-    #[pymodule_export]
     use super::inspect::{
         fingerprint, partial_dependence, permutation_rises, purity_beside_shadows, shap_values,
     };
+    #[pymodule_export]
+    use super::table::{PyTable, PyTarget};
     #[pymodule_export]
     use super::{
         export::{decision_path, tree_arrays},

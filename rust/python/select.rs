@@ -6,8 +6,9 @@ use pyo3::prelude::*;
 
 use super::ensemble::PyEnsemble;
 use super::forest::PySampling;
-use super::input::{Input, PyTable, PyTarget};
+use super::input::Input;
 use super::runner::execute;
+use super::table::{PyTable, PyTarget};
 use crate::data::{Packing, Table};
 use crate::select::{Survey, Tally};
 

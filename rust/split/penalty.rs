@@ -58,12 +58,10 @@ impl Penalty {
         if has_room { self.at_depth(f32x16::splat(simd, self.largest), depth)[0] } else { 0.0 }
     }
 
-    /// The used features, if none is packed and no other can ever enter.
-    pub fn final_features<'a>(&self, used: &'a Used) -> Option<&'a [i32]> {
+    /// Whether no further feature can ever enter.
+    pub fn is_closed(&self, used: &Used) -> bool {
         let n_closed: u32 = used.closed.iter().map(|bits| bits.count_ones()).sum();
-        let is_full =
-            used.order.len() >= self.max_selected || n_closed as usize == self.per_feature.len();
-        (is_full && used.closed_lanes.is_empty()).then_some(&used.singles)
+        used.order.len() >= self.max_selected || n_closed as usize == self.per_feature.len()
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! One seed gives one forest, on any number of threads and at any instruction set.
+//! One seed gives one forest and one prediction, on any number of threads and at any instruction set.
 
 use leanforest::parallel::Job;
 use leanforest::simd::level;
@@ -21,12 +21,12 @@ fn threads_and_instruction_sets_change_nothing() {
             problem = problem.penalized(seed);
         }
         let expected = problem.grow(4, &Job::default());
+        let leaves = problem.leaves(&expected.0, &Job::default());
         for (threads, name) in [(3, "avx512"), (2, "avx2"), (1, "portable")] {
             let Ok(level) = level(Some(name)) else { continue };
-            assert!(
-                problem.grow(4, &Job::new(threads, level)) == expected,
-                "seed {seed} at {name}"
-            );
+            let job = Job::new(threads, level);
+            assert!(problem.grow(4, &job) == expected, "seed {seed} at {name}");
+            assert!(problem.leaves(&expected.0, &job) == leaves, "seed {seed} at {name}");
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leanforest::criterion::{Criterion, Target};
 use leanforest::data::{Cells, Compressed, Matrix, Packing, Table};
+use leanforest::ensemble::Ensemble;
 use leanforest::forest::{Forest, Sampling};
 use leanforest::grow::{Limits, Plan};
 use leanforest::parallel::Job;
@@ -117,6 +118,12 @@ impl Problem {
 
     pub fn value(&self, row: usize, column: usize) -> f64 {
         self.x[row * self.n_columns + column]
+    }
+
+    pub fn leaves(&self, trees: &[Arc<Tree>], job: &Job) -> Vec<i64> {
+        let matrix = Matrix::row_major(self.n_rows, self.n_columns, Cells::F64(&self.x)).unwrap();
+        let model = Ensemble::new(trees.to_vec(), self.n_columns, vec![0.0; self.n_outputs], true);
+        job.run(|| model.apply(&matrix, job), |_| true).unwrap()
     }
 
     /// The trees, and the features in order of entry.

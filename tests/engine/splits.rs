@@ -1,5 +1,6 @@
 //! Splits, trees and whole regularized forests are those that the definition gives.
 
+use leanforest::criterion::Criterion::{Gini, SquaredError};
 use leanforest::parallel::Job;
 use leanforest::simd::Level;
 use leanforest::split::EXACT_TABLE_ROWS;
@@ -61,6 +62,18 @@ proptest! {
     fn sparse_columns_are_split_exactly(seed: u64, n_rows in 60..120usize) {
         check(&Problem::random(seed, n_rows, Columns::Sparse), 1, usize::MAX);
         check(&Problem::random(seed, n_rows, Columns::Sparse).penalized(seed), 1, usize::MAX);
+    }
+}
+
+#[test]
+fn nodes_abreast_are_split_exactly() {
+    let problems = (0..).map(|seed| Problem::random(seed, 1500, Columns::Mixed));
+    let has_one_column = |problem: &Problem| {
+        matches!((problem.criterion, problem.n_outputs), (SquaredError, 1) | (Gini, 2))
+    };
+    for mut problem in problems.filter(has_one_column).take(10) {
+        (problem.limits.max_depth, problem.limits.min_weight_fraction_leaf) = (usize::MAX, 0.0);
+        check(&problem, 1, 32);
     }
 }
 

@@ -13,11 +13,12 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from leanforest._growth import count_from, draw_seed
+from leanforest._learning import learn
 from leanforest._limits import MAX_TREES, check_cells
 from leanforest._matrix import Matrix
 from leanforest._model import Model, is_array, require
 from leanforest._runner import Runner, thread_count
-from leanforest._schema import Schema, learn
+from leanforest._schema import Schema
 from leanforest._targets import (
     NO_WEIGHTS,
     Targets,

@@ -14,10 +14,11 @@ from sklearn.pipeline import Pipeline
 
 from leanforest import _core
 from leanforest._frames import feature_names, open_table
+from leanforest._learning import learn
 from leanforest._matrix import column_values
 from leanforest._model import Model, TreeModel
 from leanforest._runner import Runner
-from leanforest._schema import Schema, learn
+from leanforest._schema import Schema
 from leanforest._targets import Targets, row_weights
 from leanforest.genotypes import Genotypes
 from leanforest.inspection._common import as_list, result_array

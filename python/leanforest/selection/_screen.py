@@ -9,10 +9,11 @@ from sklearn.utils._param_validation import StrOptions
 
 from leanforest import _core, _plotting
 from leanforest._growth import FOREST_CONSTRAINTS, SHARE
+from leanforest._learning import learn
 from leanforest._matrix import Matrix
 from leanforest._model import is_array, require
 from leanforest._runner import Runner, thread_count
-from leanforest._schema import Schema, learn
+from leanforest._schema import Schema
 from leanforest._support import Selector
 from leanforest._targets import Targets, class_targets, regression_targets, row_weights
 from leanforest.selection._task import holds_classes

@@ -14,9 +14,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leanforest import _plotting
 from leanforest._growth import count_from
+from leanforest._learning import learn
 from leanforest._model import is_array, require
 from leanforest._runner import thread_count
-from leanforest._schema import learn
 from leanforest._support import Selector
 from leanforest._targets import class_targets, regression_targets, row_weights
 from leanforest._tasks import run_tasks
