@@ -1,6 +1,7 @@
 """Forests with other interfaces, behind scikit-learn's `fit` and `predict`."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class Ydf:
         import ydf
 
         ydf.verbose(0)
+        self.is_too_large = False
         self.threads, self.classification = threads, work.classification
         self.learner = ydf.RandomForestLearner(
             label="target",
@@ -64,7 +66,13 @@ class Ydf:
         return self
 
     def _raw(self, X: Any) -> np.ndarray:
-        return self.model.predict(self._columns(X), use_slow_engine=False, num_threads=self.threads)
+        predict = partial(self.model.predict, self._columns(X), num_threads=self.threads)
+        if not self.is_too_large:
+            try:
+                return predict(use_slow_engine=False)
+            except ValueError:  # Its fast engine refuses trees of very many nodes.
+                self.is_too_large = True
+        return predict(use_slow_engine=True)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         raw = self._raw(X)

@@ -82,8 +82,10 @@ fn kernels(bench: &mut Bench) {
         let mut group = bench.benchmark_group(format!("kernel/{}", data.name));
         let (table, target, job) = (data.table(), data.target(), Job::default());
         let ones = vec![1.0; data.y.len()];
-        let (weights, orders) =
-            (Weights { of_row: &ones, whole: true }, LevelOrders::new(&table, &target, &ones, 0));
+        let (weights, orders) = (
+            Weights { of_row: &ones, whole: true },
+            LevelOrders::new(&table, &target, &[], &ones, 0),
+        );
         let source = Source::new(&table, &orders, &[]);
         let singles: Vec<i32> = (0..data.n_columns as i32)
             .filter(|&at| table.packed_slot(at as usize).is_none())

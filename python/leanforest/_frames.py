@@ -93,7 +93,8 @@ class _GenotypeTable(Table):
         self.calls, self.is_variant = genotypes._calls, genotypes._is_variant
         self.covariates = _PandasTable(genotypes._covariates)
         self.shape = genotypes.shape
-        self.labels, self.variants = genotypes._features
+        self.labels = tuple(genotypes._names.tolist())
+        self.variants = tuple(genotypes._records.tolist())
 
     def column(self, index: int) -> Column:
         variants_before = int(np.count_nonzero(self.is_variant[:index]))

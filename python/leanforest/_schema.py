@@ -150,6 +150,14 @@ class Schema:
             self._warn_about_names(None, owner)
             return Dense(len(X), self.n_features, [(core_array(X), None)])
 
+        if (
+            self._are_own_variants(X)
+            and len(X)
+            and X._calls.shape[1] == self.n_features
+            and not self.kinds
+        ):
+            return Dense(len(X), self.n_features, [(X._calls, None)])
+
         if needed is not None:
             needed = np.asarray(needed, np.int64)
         min_columns = min(1, self.n_features if needed is None else len(needed))
@@ -171,12 +179,20 @@ class Schema:
                 raise naming_column(error, self.label(position)) from None
         return dense_matrix(table.shape[0], self.n_features, parts)
 
+    @cached_property
+    def _signature(self) -> int:
+        return hash((self.names, self.variants))
+
+    def _are_own_variants(self, X: Any) -> bool:
+        """Whether X has the training variants as they were, which is far quicker than matching."""
+        return isinstance(X, Genotypes) and X._signature == self._signature
+
     def align(self, X: Any, needed: np.ndarray | None, owner: str) -> Any:
         """Give genotypes the needed variants under their training names and alleles."""
         if not (isinstance(X, Genotypes) and self.variants and self.names):
             return X
         names, variants = self.names, self.variants
-        if X._features == (names, variants):  # far quicker to see than to match
+        if self._are_own_variants(X):
             return X
         positions = range(self.n_features) if needed is None else needed.tolist()
         wanted = {names[p]: variants[p] for p in positions if variants[p]}

@@ -96,9 +96,9 @@ class Genotypes:
         return self._records.astype(bool)
 
     @cached_property
-    def _features(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The names and the records, as a schema holds them."""
-        return tuple(self._names.tolist()), tuple(self._records.tolist())
+    def _signature(self) -> int:
+        """Equal to that of a schema with the same features, in this process."""
+        return hash((tuple(self._names.tolist()), tuple(self._records.tolist())))
 
     def __getitem__(self, key: Any) -> "Genotypes":
         if isinstance(key, tuple) and len(key) != 2:
@@ -110,7 +110,7 @@ class Genotypes:
         if not is_everything(rows):
             rows = _positions(rows, self.samples, "samples")
             # Rows taken one by one should not each pay for a pass over the features.
-            shared = {"_is_variant": chosen._is_variant, "_features": chosen._features}
+            shared = {"_is_variant": chosen._is_variant, "_signature": chosen._signature}
             chosen = replace(
                 chosen,
                 _calls=chosen._calls[rows],

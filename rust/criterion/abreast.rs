@@ -128,23 +128,25 @@ impl Samples {
         let too_heavy = self.heavier_than(simd, f64::from((1 << WEIGHT_BITS) - 1));
         self.is_narrow = whole && too_heavy.all_false();
         let budget = f64x8::splat(simd, if self.is_narrow { NARROW_BUDGET } else { WORD_BUDGET });
-        let mut scales = [[f64x8::splat(simd, 1.0); 2]; 2];
+        let [mut weight_scales, mut value_scales] = [[f64x8::splat(simd, 1.0); 2]; 2];
         for half in 0..2 {
             let total = f64x8::load_array_ref(simd, &self.totals[half]);
             let scale =
                 (budget / f64x8::load_array_ref(simd, &self.magnitudes[half])).min(f64::MAX);
             let unit = f64x8::splat(simd, risk_factor(target)) / scale / (scale * total);
             unit.store_array(&mut self.gain_units[half]);
-            scales[1][half] = scale;
+            value_scales[half] = scale;
             if !self.is_narrow {
-                scales[0][half] = budget / total;
+                weight_scales[half] = budget / total;
             }
         }
         let (lens, mut totals) = (i32x16::load_array_ref(simd, &self.lens), Sums::zero(simd));
         let words = self.words.scratch(self.rows.chunks().len());
         for ((word, [weights, values]), j) in words.iter_mut().zip(&*self.terms).zip(0..) {
-            let low = lens.simd_gt(j).select(rounded(weights, scales[0]).max(1), lens ^ lens);
-            let high = rounded(values, scales[1]);
+            let low = lens
+                .simd_gt(j)
+                .select(rounded(weights, weight_scales).max(1), i32x16::splat(simd, 0));
+            let high = rounded(values, value_scales);
             totals = Sums { low: totals.low + low, high: totals.high + high };
             let low = if self.is_narrow { high << WEIGHT_BITS | low } else { low };
             *word = Sums { low, high }.to_arrays();

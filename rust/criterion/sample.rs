@@ -209,7 +209,7 @@ impl Sample {
     /// the sample.
     #[inline(always)]
     pub fn prediction(&mut self, target: &Target, bounds: [f64; 2]) -> &[Entry] {
-        if target.n_outputs() <= 1 + usize::from(target.criterion().is_for_classes()) {
+        if target.only_column().is_some() {
             let mean = self.mean(target).max(bounds[0]).min(bounds[1]);
             let (entries, count) = entries_of_mean(target, mean);
             self.entries.clear();

@@ -131,6 +131,13 @@ impl Target {
         self.n_outputs
     }
 
+    /// The values of a single output, or the class numbers of up to two classes.
+    #[inline(always)]
+    pub fn only_column(&self) -> Option<&[f64]> {
+        (self.n_outputs <= 1 + usize::from(self.criterion.is_for_classes()))
+            .then(|| &self.columns[0][..])
+    }
+
     /// Risks computed from this target are in units of two to this power.
     pub fn risk_exponent(&self) -> i32 {
         self.risk_exponent

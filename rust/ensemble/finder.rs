@@ -150,6 +150,7 @@ fn walk_as<S: Simd, const PLAIN: bool>(
     };
     if let [tree] = group {
         let tree: &Tree = tree;
+        tree.warm_up(ids.len());
         return walk(simd, ids, leaves, move |row, at| step(tree, row, at));
     }
     let stride = tile.n_rows().next_power_of_two();

@@ -42,7 +42,7 @@ impl Grower {
     ) -> Result<Tree> {
         let limits = plan.limits;
         let (orders, root) = (
-            LevelOrders::new(plan.table, target, &bag.weights, seed),
+            LevelOrders::new(plan.table, target, &bag.rows, &bag.weights, seed),
             Pending::root(bag.rows.len(), seed),
         );
         let final_features = used.as_deref().and_then(|used| plan.final_features(used));

@@ -118,7 +118,7 @@ impl<'a> Plan<'a> {
                 "monotonic_cst must have a value for each feature"
             );
             ensure!(
-                target.n_outputs() <= 1 + usize::from(target.criterion().is_for_classes()),
+                target.only_column().is_some(),
                 "monotonic_cst needs a single output or two classes"
             );
         }

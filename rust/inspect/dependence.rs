@@ -6,7 +6,6 @@
 
 use std::ops::Range;
 
-use super::partition;
 use crate::Result;
 use crate::data::Matrix;
 use crate::ensemble::{Ensemble, Tile};
@@ -235,4 +234,16 @@ impl Dependence<'_> {
             grid.iter_mut().for_each(|sum| *sum = base + *sum / self.model.divisor());
         }
     }
+}
+
+/// Moves the rows that go left to the front, without a branch, and returns their number.
+#[inline(always)]
+fn partition(rows: &mut [u32], goes_right: impl Fn(usize) -> bool) -> usize {
+    let mut n_left = 0;
+    for at in 0..rows.len() {
+        let left = !goes_right(rows[at] as usize);
+        rows.swap(at, n_left);
+        n_left += usize::from(left);
+    }
+    n_left
 }

@@ -140,7 +140,7 @@ impl Survey<'_> {
         let Worker { surveyor, bag, gains } = worker;
         self.sampling.fill(bag, index, self.target, &layout.row_order);
         let seed = self.sampling.tree_seed(index);
-        let orders = LevelOrders::new(self.table, self.target, &bag.weights, seed);
+        let orders = LevelOrders::new(self.table, self.target, &bag.rows, &bag.weights, seed);
         let source = Source::new(self.table, &orders, &[]);
         let weights = Weights { of_row: &bag.weights, whole: bag.whole };
         let mean = [f64::NEG_INFINITY, f64::INFINITY];

@@ -20,7 +20,7 @@ const GROUP: usize = 16;
 const ROWS_AHEAD: usize = 16;
 const TASK_ROWS: usize = 4096;
 /// Threads share a node from this many rows times features.
-pub const MIN_SHARED_CELLS: usize = 100_000;
+pub const MIN_SHARED_CELLS: usize = 300_000;
 
 /// Deals a feature's keys evenly to its bins, or one to each if there are few. The lowest key has a
 /// bin to itself, since it often stands for the zeros of most rows.

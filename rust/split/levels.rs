@@ -19,7 +19,8 @@ const MAX_TRUSTED_LEVELS: usize = 32;
 pub struct LevelOrders<'a> {
     table: &'a Table,
     target: &'a Target,
-    /// Zero for rows that the tree did not draw.
+    /// The rows that the tree drew, and a weight for every row of the table.
+    rows: &'a [i32],
     weights: &'a [f64],
     seed: u64,
     /// Made on first use; empty if no feature is categorical.
@@ -27,9 +28,15 @@ pub struct LevelOrders<'a> {
 }
 
 impl<'a> LevelOrders<'a> {
-    pub fn new(table: &'a Table, target: &'a Target, weights: &'a [f64], seed: u64) -> Self {
+    pub fn new(
+        table: &'a Table,
+        target: &'a Target,
+        rows: &'a [i32],
+        weights: &'a [f64],
+        seed: u64,
+    ) -> Self {
         let count = if table.has_categories { table.n_columns() } else { 0 };
-        Self { table, target, weights, seed, orders: vec![OnceLock::new(); count] }
+        Self { table, target, rows, weights, seed, orders: vec![OnceLock::new(); count] }
     }
 
     /// For a categorical feature, the tree's key for each of the table's keys.
@@ -54,26 +61,25 @@ impl<'a> LevelOrders<'a> {
     /// Each key's mean deviation from the overall mean, which is zero for a level not drawn.
     fn scores(&self, feature: usize, rng: &mut Rng) -> Vec<f64> {
         let (target, keys) = (self.target, self.table.ranks.column(feature));
-        let mut drawn = vec![(0, 0); self.weights.len() + 1];
-        let mut count = 0;
-        for (row, &weight) in self.weights.iter().enumerate() {
-            drawn[count] = (row as u32, keys.key(row) as u32);
-            count += usize::from(weight > 0.0);
-        }
-        let drawn = || drawn[..count].iter().map(|&(row, key)| (row as usize, key as usize));
+        let drawn = || self.rows.iter().map(|&row| (row as usize, keys.key(row as usize)));
         let origin = drawn().next().expect("a tree has rows").0;
 
         let n_outputs = target.n_outputs();
-        let one_axis = n_outputs <= 1 + usize::from(target.criterion().is_for_classes());
-        let start = |output| if one_axis { (output + 1) as f64 } else { rng.unit() - 0.5 };
-        let mut axis: Vec<f64> = (0..n_outputs).map(start).collect();
-        let mut remaining = if one_axis { 1 } else { ITERATIONS };
+        let mut axis: Vec<f64> = (0..n_outputs).map(|_| rng.unit() - 0.5).collect();
+        let mut remaining = if target.only_column().is_some() { 1 } else { ITERATIONS };
         loop {
             let mut levels = vec![Moments::default(); self.table.levels[feature] as usize + 1];
-            for (row, key) in drawn() {
-                let mut along = 0.0;
-                target.for_each_output(row, origin, |output, value| along += value * axis[output]);
-                levels[key].add(self.weights[row], along);
+            if let Some(y) = target.only_column() {
+                drawn()
+                    .for_each(|(row, key)| levels[key].add(self.weights[row], y[row] - y[origin]));
+            } else {
+                for (row, key) in drawn() {
+                    let mut along = 0.0;
+                    target.for_each_output(row, origin, |output, value| {
+                        along += value * axis[output]
+                    });
+                    levels[key].add(self.weights[row], along);
+                }
             }
             let total = |part: fn(&Moments) -> f64| levels.iter().map(part).sum::<f64>();
             let mean = total(|level| level.sum) / total(|level| level.weight);

@@ -157,6 +157,13 @@ impl Tree {
         self.for_each_entry(self.nodes[leaf], |entry| sums[entry.output as usize] += entry.value);
     }
 
+    /// Reads the nodes in order, which is quicker than the misses of this many walks would be.
+    pub fn warm_up(&self, n_walks: usize) {
+        if 8 * n_walks >= self.nodes.len() {
+            std::hint::black_box(self.nodes.iter().step_by(4).fold(0, |all, node| all ^ node.left));
+        }
+    }
+
     /// Each split with its position.
     pub fn splits(&self) -> impl DoubleEndedIterator<Item = (usize, Node)> {
         self.nodes.iter().copied().enumerate().filter(|(_, node)| !node.is_leaf())

@@ -1,5 +1,6 @@
 //! Out-of-bag permutation importance.
 
+mod cases;
 mod worker;
 
 use std::collections::HashMap;

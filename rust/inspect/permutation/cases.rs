@@ -1,0 +1,114 @@
+//! Sorting a tree's out-of-bag rows into its nodes.
+
+use std::hint::select_unpredictable;
+
+use super::Permutation;
+use super::worker::Worker;
+use crate::ensemble::walk;
+use crate::forest::Sampling;
+use crate::simd::{Level, dispatch, scratch};
+use crate::tree::{Node, Tree};
+
+/// A split that out-of-bag rows reach: those at `start..middle` go left, and `middle..end` right.
+#[derive(Clone, Copy, Default)]
+pub struct Reached {
+    pub node: Node,
+    pub slot: u32,
+    pub start: u32,
+    pub middle: u32,
+    pub end: u32,
+}
+
+/// An out-of-bag row.
+#[derive(Clone, Copy)]
+pub struct Case {
+    /// Where to read the row, and its donor.
+    pub cells: [u32; 2],
+    /// One more than the last group for which the row drew a donor, and left its path.
+    pub drawn: u32,
+    pub moved: u32,
+    /// The first output of y, or the class number.
+    pub truth: f64,
+    pub loss: f64,
+}
+
+impl Worker {
+    /// Sets `rows` to those of positive weight whose bit is `wanted`.
+    pub(super) fn list_rows(&mut self, sampling: &Sampling, bits: &[u64], wanted: u64) {
+        let mut count = 0;
+        self.rows.resize(sampling.n_rows(), 0);
+        for row in 0..sampling.n_rows() {
+            self.rows[count] = row as u32;
+            let listed = bits[row / 64] >> (row % 64) & 1 == wanted;
+            count += usize::from(listed & (sampling.weight(row) > 0.0));
+        }
+        self.rows.truncate(count);
+    }
+
+    /// Sets `places` to the leaf of each of `rows`, and `counts` to the rows in each leaf.
+    pub(super) fn find_leaves<const PLAIN: bool>(
+        &mut self,
+        task: &Permutation,
+        tree: &Tree,
+        level: Level,
+        value: impl Fn(u32, usize) -> f64 + Copy,
+    ) {
+        let (leaves, slots) = (scratch(&mut self.places, task.matrix.n_rows()), task.model.slots());
+        leaves.fill(0);
+        if !tree.nodes[0].is_leaf() {
+            let step = move |row: usize, at: usize| {
+                let node = tree.nodes[at];
+                tree.next::<PLAIN>(node, value(row as u32, slots[node.feature()] as usize))
+            };
+            tree.warm_up(self.rows.len());
+            dispatch!(level, simd => walk(simd, &self.rows, leaves, step));
+        }
+        self.counts.clear();
+        self.counts.resize(tree.nodes.len() + 1, 0);
+        self.rows.iter().for_each(|&row| self.counts[leaves[row as usize] as usize] += 1);
+    }
+
+    /// Whether each leaf has as many rows as it held in training.
+    pub(super) fn leaves_are_as_trained(&self, tree: &Tree) -> bool {
+        let nodes = tree.nodes.iter().zip(&tree.stats).zip(&self.counts);
+        nodes.fold(true, |all, ((node, stats), &rows)| {
+            all & (!node.is_leaf() | ({ stats.rows } == rows))
+        })
+    }
+
+    /// Orders `rows` by leaf and sets `cases`. In `reached`, parents precede their children.
+    pub(super) fn sort_into_nodes(&mut self, task: &Permutation, tree: &Tree) {
+        let (counts, n_nodes) = (&mut self.counts[..], tree.nodes.len());
+        for (at, node) in tree.nodes.iter().enumerate().rev() {
+            let below = counts[node.left()] + counts[node.left() + 1];
+            counts[at] = select_unpredictable(node.is_leaf(), counts[at], below);
+        }
+        // Leaves write to spare places, since a branch would be mispredicted half the time.
+        let (starts, mut n_reached) = (scratch(&mut self.starts, n_nodes + 2), 0);
+        let reached = scratch(&mut self.reached, n_nodes / 2 + 1);
+        starts[0] = 0;
+        for (at, &node) in tree.nodes.iter().enumerate() {
+            let (start, left) =
+                (starts[at], select_unpredictable(node.is_leaf(), n_nodes, node.left()));
+            let (middle, end) = (start + counts[node.left()], start + counts[at]);
+            (starts[left], starts[left + 1]) = (start, middle);
+            let slot = task.model.slot(node.feature()) as u32;
+            reached[n_reached] = Reached { node, slot, start, middle, end };
+            n_reached += usize::from(!node.is_leaf() & (start < end));
+        }
+        self.reached.truncate(n_reached);
+        let sorted = scratch(&mut self.sorted, self.rows.len());
+        for &row in &self.rows {
+            let start = &mut starts[self.places[row as usize] as usize];
+            (sorted[*start as usize], *start) = (row, *start + 1);
+        }
+        self.rows.copy_from_slice(sorted);
+        self.cases.clear();
+        self.cases.extend(self.rows.iter().map(|&row| {
+            let leaf = tree.nodes[self.places[row as usize] as usize];
+            let truth = task.target.value(row as usize, 0);
+            let loss = task.loss(tree, leaf, row, truth, &mut self.prediction);
+            Case { cells: [row; 2], drawn: 0, moved: 0, truth, loss }
+        }));
+    }
+}
