@@ -1,4 +1,4 @@
-"""Race every public operation against the fastest peer for that job, on data new to the engine.
+"""Race every public operation against the fastest peer for that job, on tables of its own.
 
 Results are appended to a file as they arrive, and the tables show each library's latest. So after
 one whole run, `--libraries leanforest` measures ours again and reuses the peers' results. A ratio

@@ -1,4 +1,4 @@
-"""The sweep's tables. No other benchmark uses them, so the engine was not tuned to them."""
+"""The sweep's tables. They serve to find slow paths; the engine's constants are tuned on others."""
 
 from dataclasses import dataclass
 from functools import partial

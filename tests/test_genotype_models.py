@@ -1,5 +1,7 @@
 """Every estimator gives for packed genotypes what it gives for the same array."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -107,3 +109,10 @@ def test_selection_path(data):
     )
     assert_array_equal(packed.test_scores, plain.test_scores)
     assert_array_equal(packed.supports, plain.supports)
+
+
+def test_a_pickle_holds_nothing_that_only_this_process_can_use(data):
+    fresh = data[0][:, np.arange(data[0].shape[1])]
+    before = pickle.dumps(fresh)
+    lf.RandomForestRegressor(1).fit(fresh, data[2]).predict(fresh)
+    assert pickle.dumps(fresh) == before

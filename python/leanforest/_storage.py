@@ -131,11 +131,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A file that is truncated, damaged, of a newer format or no model at all raises ValueError.
     """
-    with open(os.fspath(path), "rb", buffering=0) as file:
+    with open(os.fspath(path), "rb") as file:
         content = file.read(len(_core.MAGIC))
         if content == _core.MAGIC:  # any other file, however large, is refused unread
-            file.seek(0)
-            content = file.readall()
+            content += file.read()
     try:
         return from_bytes(content)
     except ValueError as error:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -76,9 +76,9 @@ class Genotypes:
         """The id, chromosome, position, allele_1 and allele_2 of each variant, by feature name."""
         records, columns = self._records[self._is_variant], list(Variant._fields)
         # One split for all records: a list for each would keep the garbage collector busy.
-        fields = np.array(" ".join(records).split(" ") if len(records) else [], object)
+        parts = np.array(" ".join(records).split(" ") if len(records) else [], object)
         names = pd.Index(self._names[self._is_variant], name="feature")
-        table = dict(zip(columns, fields.reshape(-1, len(columns)).T, strict=True))
+        table = dict(zip(columns, parts.reshape(-1, len(columns)).T, strict=True))
         return pd.DataFrame(table | {"position": table["position"].astype(np.int64)}, names)
 
     @property
@@ -99,6 +99,10 @@ class Genotypes:
     def _signature(self) -> int:
         """Equal to that of a schema with the same features, in this process."""
         return hash((tuple(self._names.tolist()), tuple(self._records.tolist())))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, so that equal genotypes have equal pickles."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __getitem__(self, key: Any) -> "Genotypes":
         if isinstance(key, tuple) and len(key) != 2:

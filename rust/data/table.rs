@@ -111,7 +111,9 @@ impl Table {
 
         let mut few_valued: Vec<_> = few_valued.into_iter().flatten().collect();
         // Beside packed columns the others lose their fastest kernels, so they must be the fewer.
-        let pays = |fewest| fewest == 1 || few_valued.len() >= (n_columns / 2).max(fewest);
+        let pays = |fewest| {
+            Packing(packing) == Packing::ALWAYS || few_valued.len() >= (n_columns / 2).max(fewest)
+        };
         if let Some((seed, _)) = packing.filter(|&(_, fewest)| pays(fewest)) {
             // Neighbours are often correlated, and should not be drawn together.
             Rng::new(seed, Purpose::Blocks, 0).shuffle(&mut few_valued);
@@ -223,5 +225,31 @@ impl Encoder {
             ranks.lock().expect("no panic while locked").set(column, &keys[..n_rows], largest);
         }
         Ok(few_valued)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::{Block, Cells, Part};
+
+    #[test]
+    fn only_a_huge_table_is_packed_for_few_candidates() {
+        let one_cell = Part::Cells(Block { cells: Cells::U8(&[0]), origin: 0, strides: [0, 0] });
+        let packing =
+            |n_rows| Packing::for_matrix(&Matrix::whole(n_rows, 1 << 20, one_cell).unwrap(), 8, 0);
+        assert!(packing(1023) == Packing::NONE && packing(1024) != Packing::NONE);
+    }
+
+    #[test]
+    fn columns_of_few_values_are_packed_only_if_they_are_half_of_all() {
+        for (n_few_valued, is_packed) in [(999, false), (1000, true)] {
+            let cell = |at: usize| (at / 2000 % if at % 2000 < n_few_valued { 3 } else { 8 }) as u8;
+            let cells: Vec<u8> = (0..8 * 2000).map(cell).collect();
+            let matrix = Matrix::row_major(8, 2000, Cells::U8(&cells)).unwrap();
+            let packing = Packing::for_candidates(64, 0);
+            let table = Table::encode(&matrix, &[0; 2000], packing, &Job::default()).unwrap();
+            assert_eq!(table.is_plain(), !is_packed);
+        }
     }
 }

@@ -16,7 +16,7 @@ pub struct Tile {
     /// Row-major, with a column for each of the model's used features.
     values: Vec<f64>,
     width: usize,
-    rows: Range<usize>,
+    n_rows: usize,
     has_missing: bool,
     /// Where a sparse matrix left values, so that only those need clearing.
     stored: Vec<usize>,
@@ -30,7 +30,7 @@ impl Tile {
     /// A tile serves one model and one matrix.
     pub fn load(&mut self, model: &Ensemble, matrix: &Matrix, rows: Range<usize>) -> Result<()> {
         self.width = model.used.len();
-        self.rows = rows.clone();
+        self.n_rows = rows.len();
         self.stored.drain(..).for_each(|at| self.values[at] = 0.0);
         self.values.resize(rows.len() * self.width, 0.0);
         let all_finite = if let Some(lines) = matrix.compressed() {
@@ -50,13 +50,8 @@ impl Tile {
         Ok(())
     }
 
-    /// The tile's rows in the matrix.
-    pub fn rows(&self) -> Range<usize> {
-        self.rows.clone()
-    }
-
     pub fn n_rows(&self) -> usize {
-        self.rows.len()
+        self.n_rows
     }
 
     /// Row-major, by slot.

@@ -206,11 +206,13 @@ impl SmallNodes {
             (lowest, highest) = (lowest.min(key), highest.max(key));
         }
         let starts = i32x16::load_array_ref(simd, &batch.starts);
+        // Lanes with nothing to move write to the slack after the rows.
         let (mut ends, slack) = ([starts, starts + n_left], splat(rows.len() as i32 - 1));
         for ((row, key), j) in cells {
             let left = i32x16::load_array_ref(simd, key).simd_lt(cuts.bounds);
             let places = (is_split & lens.simd_gt(j)).select(left.select(ends[0], ends[1]), slack);
             ends = [add_where(left, ends[0], 1), add_where(!left, ends[1], 1)];
+            // Loads from memory are cheaper than taking lanes out of a register.
             for (&place, &row) in std::hint::black_box(places.to_array()).iter().zip(row) {
                 rows[place as u32 as usize] = row;
             }

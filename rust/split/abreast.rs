@@ -1,4 +1,4 @@
-//! The kernel for sixteen small nodes abreast: a network sorts each one's rows, and every cut is tried.
+//! The kernel for sixteen small nodes abreast: it sorts each one's rows and tries every cut.
 //!
 //! The nodes meet the features in one random order, and each takes the first that vary in it. No
 //! path through a tree has two of them, so a prediction has the same law as with separate draws.

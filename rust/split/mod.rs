@@ -1,9 +1,10 @@
 //! Finding a node's best split.
 //!
 //! The kernels differ only in how they reach the sums beside each cut: `cuts` takes one feature at
-//! a time, `tiny` does so for nodes of one vector, `abreast` for sixteen small nodes, and `blocks` takes thirty-two packed features.
-//! `contest` draws the candidates and picks a kernel, and `search` decides the node. For boosted
-//! trees `histograms` does all three, on the sums that `bins` makes for many features at once.
+//! a time, `tiny` does so for nodes of one vector, `abreast` for sixteen small nodes, and `blocks`
+//! takes thirty-two packed features. `contest` draws the candidates and picks a kernel, and `search`
+//! decides the node. For boosted trees `histograms` does all three, on the sums that `bins` makes
+//! for many features at once.
 
 mod abreast;
 mod bins;
