@@ -103,9 +103,11 @@ impl Table {
         let width = ((1 << 16) / n_rows).max((n_columns / (8 * job.threads())).min(8)).clamp(1, 64);
         let tiles = (0..n_columns).step_by(width).map(|first| first..n_columns.min(first + width));
         let shared = Mutex::new(ranks);
+        let pack = packing.is_some();
         let few_valued = job.map(tiles, |encoder: &mut Encoder, columns| {
-            let pack = packing.is_some();
-            dispatch!(job.level(), simd => encoder.encode(simd, matrix, &self.levels, columns, pack, &shared))
+            dispatch!(job.level(), simd => {
+                encoder.encode(simd, matrix, &self.levels, columns, pack, &shared)
+            })
         })?;
         self.ranks = shared.into_inner().expect("no panic while locked");
 
