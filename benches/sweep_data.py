@@ -1,4 +1,4 @@
-"""The sweep's tables. They serve to find slow paths; the engine's constants are tuned on others."""
+"""The sweep's tables. They serve to find slow paths, and the kernels are tuned on others."""
 
 from dataclasses import dataclass
 from functools import partial
