@@ -91,13 +91,14 @@ def _unwrap(values: Any) -> Column:
 class _GenotypeTable(Table):
     def __init__(self, genotypes: Genotypes) -> None:
         self.calls, self.is_variant = genotypes._calls, genotypes._is_variant
+        self.variants_before = np.cumsum(self.is_variant) - self.is_variant
         self.covariates = _PandasTable(genotypes._covariates)
         self.shape = genotypes.shape
         self.labels = tuple(genotypes._names.tolist())
         self.variants = tuple(genotypes._records.tolist())
 
     def column(self, index: int) -> Column:
-        variants_before = int(np.count_nonzero(self.is_variant[:index]))
+        variants_before = int(self.variants_before[index])
         if self.is_variant[index]:
             return self.calls[:, variants_before]
         return self.covariates.column(index - variants_before)

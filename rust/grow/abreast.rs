@@ -224,7 +224,7 @@ impl SmallNodes {
         let [features, lens, n_left, below, above] =
             [cuts.features, lens, n_left, nearest[0], nearest[1]].map(|lanes| lanes.to_array());
         for lane in set_bits(is_split.to_bitmask()) {
-            let nearest = [below[lane], above[lane]].map(|row| context.row_beside_cut(row));
+            let nearest = [below[lane], above[lane]].map(|row| context.table_row(row as u32));
             let (feature, missing_right) =
                 (features[lane] as usize, missing_right >> lane & 1 == 1);
             let id = builder.set_split(batch.ids[lane], feature, missing_right, nearest);

@@ -67,15 +67,13 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The table's row for one of this context's. [`NO_ROW`] stays as it is.
     #[inline(always)]
-    pub fn table_row(&self, row: i32) -> i32 {
-        self.origins.map_or(row, |origins| origins[row as usize])
-    }
-
-    /// The same for a row that may be [`NO_ROW`].
-    #[inline(always)]
-    pub fn row_beside_cut(&self, row: i32) -> u32 {
-        if row as u32 == NO_ROW { NO_ROW } else { self.table_row(row) as u32 }
+    pub fn table_row(&self, row: u32) -> u32 {
+        match self.origins {
+            Some(origins) if row != NO_ROW => origins[row as usize] as u32,
+            _ => row,
+        }
     }
 
     #[inline(always)]

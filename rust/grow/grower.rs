@@ -41,10 +41,8 @@ impl Grower {
         threads: usize,
     ) -> Result<Tree> {
         let limits = plan.limits;
-        let (orders, root) = (
-            LevelOrders::new(plan.table, target, &bag.rows, &bag.weights, seed),
-            Pending::root(bag.rows.len(), seed),
-        );
+        let orders = LevelOrders::new(plan.table, target, &bag.rows, &bag.weights, seed);
+        let root = Pending::root(bag.rows.len(), seed);
         let final_features = used.as_deref().and_then(|used| plan.final_features(used));
         let mut context = Context::new(plan, target, bag, &orders);
         // Once no feature can enter, the tree is a plain one on all of the used features.

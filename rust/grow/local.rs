@@ -34,8 +34,8 @@ pub struct Local {
 }
 
 impl Local {
-    /// The sizes of node that are worth copying if any are. The copy reads
-    /// every column once, so the subtree must be likely to read most of them anyway.
+    /// The sizes of node that are worth copying, if any are. The copy reads every column once, so
+    /// the subtree must be likely to read most of them anyway.
     pub fn worthwhile_rows(plan: &Plan) -> Range<usize> {
         let (table, n_rows, n_columns) = (plan.table, plan.table.n_rows(), plan.table.n_columns());
         let worthwhile = n_rows * n_columns > MAX_CELLS

@@ -2,14 +2,15 @@
 
 use fearless_simd_macros::simd;
 
+use super::builder::NO_ROW;
 use crate::criterion::Sample;
 use crate::simd::*;
 use crate::split::{Keys, Split};
 
 pub struct Division {
     pub n_left: usize,
-    /// The rows nearest to the cut on its left and on its right; `None` if that value is missing.
-    pub nearest: [Option<i32>; 2],
+    /// The rows nearest to the cut on its left and on its right; `NO_ROW` if that value is missing.
+    pub nearest: [u32; 2],
 }
 
 /// Rewrites the start of `rows`, which has a vector of slack after the sample's rows.
@@ -51,7 +52,7 @@ pub fn partition<S: Simd>(
 }
 
 #[inline(always)]
-fn row_with<S: Simd>(key: i32, keys: i32x16<S>, rows: i32x16<S>, split: &Split) -> Option<i32> {
+fn row_with<S: Simd>(key: i32, keys: i32x16<S>, rows: i32x16<S>, split: &Split) -> u32 {
     let lane = keys.simd_eq(key).to_bitmask().trailing_zeros() as usize;
-    (split.missing != Some(key)).then_some(rows[lane % LANES])
+    if split.missing == Some(key) { NO_ROW } else { rows[lane % LANES] as u32 }
 }

@@ -6,7 +6,7 @@ use fearless_simd_macros::simd;
 
 use super::abreast::SmallNodes;
 use super::binned::Binned;
-use super::builder::{Builder, NO_ROW};
+use super::builder::Builder;
 use super::context::Context;
 use super::frontier::{Frontier, Order, Pending};
 use super::local::Local;
@@ -175,8 +175,7 @@ impl Workspace {
         let (n_left, n_right) = (division.n_left as u32, node.len - division.n_left as u32);
         // Missing values that training never saw here follow the majority.
         let missing_right = split.missing.map_or(n_right > n_left, |key| key >= split.bound);
-        let nearest =
-            division.nearest.map(|row| row.map_or(NO_ROW, |row| context.table_row(row) as u32));
+        let nearest = division.nearest.map(|row| context.table_row(row));
         let left = builder.set_split(node.id, split.feature, missing_right, nearest);
 
         // The node's own stream drew its candidates.
