@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leanforest._data.messages import list_names
+from leanforest.tables._missing import MissingCodes, is_among
 
 # Cells are handled in batches of about this many, which bounds the temporary copies.
 BATCH_CELLS = 1 << 20
@@ -38,6 +39,7 @@ class Cells(ABC):
     # The columns that the file itself declares to be categories, and to be numbers.
     categorical: Sequence[int] = ()
     numeric: Sequence[int] = ()
+    missing = MissingCodes()
 
     def __init__(self, names: list[str], row_numbers: np.ndarray) -> None:
         self.names = [tidy(name) for name in names]
@@ -60,7 +62,10 @@ class Cells(ABC):
         """Return the distinct texts, trimmed, and an index into them for each column and row."""
         encoded = self.text(columns, n_rows).dictionary_encode()
         codes = encoded.indices.to_numpy().reshape(len(columns), -1)
-        return pc.utf8_trim_whitespace(encoded.dictionary), codes
+        words = pc.utf8_trim_whitespace(encoded.dictionary)
+        if self.missing.words:
+            words = pc.if_else(is_among(words, self.missing.words), "", words)
+        return words, codes
 
     def as_written(self, column: int) -> np.ndarray:
         return tidy_all(pc.utf8_trim_whitespace(self.text([column])))

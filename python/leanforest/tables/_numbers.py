@@ -1,6 +1,5 @@
 """Which columns are numbers, and their values. Whole batches of columns are read at once."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,14 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leanforest.tables._cells import Cells, TextCells, matches
+from leanforest.tables._missing import MISSING_NUMBER, is_among
 
-MISSING = ("", "na", "n/a", "nan", "null", "<na>", "#n/a", "#na")
-# Among text these may well be levels, such as a strand or a treatment.
-MISSING_NUMBER = (
-    *MISSING,
-    *("none", "missing", "n.a.", "nat", ".", "-", "--", "\u2013", "\u2014", "?"),
-    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
-)
 PADDED = r"0\d+"
 # No decimal comma can explain these, as it can 1.234.
 _PLAINLY_POINTED = r"[-+]?(?:0?\.\d+|\d+\.(?:\d\d?|\d{4,}))(?:[eE][-+]?\d+)?"
@@ -32,11 +25,6 @@ class Numbers(NamedTuple):
     is_number: np.ndarray
     # Whole numbers of which some have leading zeros, as codes do.
     is_padded: np.ndarray
-
-
-def is_among(words: pa.Array, spellings: Sequence[str]) -> np.ndarray:
-    known = pa.array(spellings, words.type)
-    return pc.is_in(pc.ascii_lower(words), known).to_numpy(zero_copy_only=False)
 
 
 def parse(words: pa.Array, decimal: str) -> np.ndarray:
@@ -115,6 +103,8 @@ def read_numbers(cells: Cells, columns: np.ndarray, decimal: str | None) -> Numb
             values[at] = reading
         elif decimal is None:
             _refuse_unless_plain(cells, columns[at], np.abs(reading - values[at]) > 0, commas)
+    if cells.missing.numbers:
+        values[np.isin(values, cells.missing.numbers)] = np.nan
     return Numbers(values, is_stored | by_point | by_comma, is_padded)
 
 

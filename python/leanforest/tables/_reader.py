@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ from leanforest.tables._cells import Cells
 from leanforest.tables._files import read_cells
 from leanforest.tables._ids import find_ids
 from leanforest.tables._lookup import Lookup
+from leanforest.tables._missing import MissingCodes
 from leanforest.tables._numbers import read_numbers
+from leanforest.tables._orientation import Known, has_features_in_rows, transpose
 from leanforest.tables._text import TextBatch
 
 log = logging.getLogger(__name__)
@@ -36,6 +39,9 @@ def read_table(
     numeric: Sequence[str] = (),
     model: Model | None = None,
     partial: bool = False,
+    missing: Sequence[str | float] = (),
+    features_in_rows: bool | None = None,
+    samples: Iterable[str] | None = None,
     decimal: str | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
@@ -61,6 +67,13 @@ def read_table(
         Read the columns that it needs, each by the name and as the kind that it had in training.
     partial : bool
         With `model`, allow absent columns, as when another file holds the rest.
+    missing : list of str or float
+        Further codes for a missing value, in all columns but the ids. -9 also matches -9.0.
+    features_in_rows : bool or None
+        Whether the file has a row for each feature and a column for each sample. None sees it
+        from where the `samples`, the target or the model's features stand.
+    samples : list of str or None
+        Sample ids that are known from another file. They select no rows.
     decimal : ".", "," or None
         The decimal mark in columns such as 1,234 that can be read with either.
     delimiter, encoding : str or None
@@ -84,10 +97,17 @@ def read_table(
         raise ValueError("A model decides the kinds; leave out categorical and numeric.")
     if partial and model is None:
         raise ValueError("partial applies only with a model.")
+    if isinstance(missing, str | Real):
+        raise TypeError(f"missing must be a list of codes, such as [{missing!r}].")
+    codes = MissingCodes(missing)
     inputs = None if model is None else model_inputs(model)
     trained = {} if inputs is None else _trained_kinds(inputs)
     try:
         cells = read_cells(Path(path), sheet, delimiter, encoding)
+        named = [*trained, *([] if target is None else [target])]
+        hints = Known([] if samples is None else list(map(str, samples)), named)
+        if has_features_in_rows(cells, hints) if features_in_rows is None else features_in_rows:
+            cells = transpose(cells, ids)
         names = Lookup(cells.names)
         kinds = dict.fromkeys(names.positions(numeric), Kind.NUMBER)
         for position in names.positions(categorical):
@@ -115,6 +135,7 @@ def read_table(
             range(len(cells.names)) if everything else asked, id_columns + dropped
         )
         kinds = dict.fromkeys(cells.categorical, Kind.CATEGORY) | kinds
+        cells.missing = codes
         frame = _build_frame(cells, wanted.astype(np.int64), kinds, decimal, model is not None)
         written = {cells.names[column]: cells.as_written(column) for column in id_columns}
     except ValueError as error:

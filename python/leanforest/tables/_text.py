@@ -5,10 +5,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from leanforest._data.levels import Kind
 from leanforest.tables._cells import Cells, matches, tidy_all
-from leanforest.tables._numbers import MISSING, MISSING_NUMBER, PADDED, is_among, parse
+from leanforest.tables._missing import MISSING, MISSING_NUMBER, is_among
+from leanforest.tables._numbers import PADDED, parse
 
 _DIGITS = r"[.,]?\p{Nd}[\p{Nd}\p{Zs}.,'\x{2019}]*(?:[eE][-+]?\d+)?"
 # A number with a sign, a currency, a bound, brackets or a unit. "19F" is a code, "19 kg" is not.
@@ -26,6 +28,8 @@ class TextBatch:
     def __init__(self, cells: Cells, columns: np.ndarray) -> None:
         self._cells, self._columns = cells, columns
         self._words, self._codes = cells.words(columns)
+        if numbers := cells.missing.numbers:
+            self._words = pc.if_else(np.isin(parse(self._words, "."), numbers), "", self._words)
         self._present = ~is_among(self._words, MISSING_NUMBER)
 
     @cached_property
