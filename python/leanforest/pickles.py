@@ -18,6 +18,7 @@ _MODULE_OF = {
     "Grid": "inspection._grids",
     "Joined": "genotypes",
     "Kind": "_data.levels",
+    "MissingCodes": "_data.missing_codes",
     "NotStored": "_io.values",
     "Quantiles": "_core",
     "Sampling": "_core",
