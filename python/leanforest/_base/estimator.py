@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
@@ -14,6 +14,7 @@ from leanforest._compat import validate_parameters
 from leanforest._data.conversion import convert
 from leanforest._data.matrix import Matrix
 from leanforest._data.schema import Schema
+from leanforest._data.tasks import Regression
 from leanforest._io.atomic import write_atomically
 from leanforest._io.model_file import model_writer
 from leanforest._io.state import CACHE, is_array, require
@@ -82,6 +83,12 @@ class Model(BaseEstimator):
         check_fitted(self)
         matrix = convert(self._schema, X, self._needed, owner=type(self).__name__)
         return matrix, Runner(self.n_jobs, self._schema, matrix.n_rows, "rows")
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², at any scale of y."""
+        return Regression().score(y, self.predict(X), sample_weight)
 
 
 def check_parameters(model: Model) -> None:

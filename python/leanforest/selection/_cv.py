@@ -11,7 +11,13 @@ from leanforest._base.estimator import check_fitted
 from leanforest._base.executor import run_each
 from leanforest._base.folds import Fold, several_folds
 from leanforest._base.parameters import Constraints, count_from
-from leanforest._base.scoring import Scorer, as_error, fit_baseline, standard_error
+from leanforest._base.scoring import (
+    Scorer,
+    as_error,
+    fit_baseline,
+    standard_deviation,
+    standard_error,
+)
 from leanforest._base.training import FitArguments
 from leanforest._data.adapters import take_columns
 from leanforest._io.state import commit, is_array, require
@@ -171,7 +177,7 @@ class ForestSelectorCV(BaseForestSelector):
         results = {
             "n_features": np.array(sizes),
             "mean_test_score": scores.mean(axis=0),
-            "std_test_score": scores.std(axis=0),
+            "std_test_score": standard_deviation(scores),
             "sem_test_score": standard_error(scores),
         } | {f"split{at}_test_score": row for at, row in enumerate(scores)}
         fitted = {

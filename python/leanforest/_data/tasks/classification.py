@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from leanforest import _core
 from leanforest._data.size_limits import MAX_CLASSES
 from leanforest._data.tasks.base import Metric, Target, Task, target_array
-from leanforest._data.weights import or_ones, require_some_weight
+from leanforest._data.weights import or_ones, usable_weights
 
 # Past this many classes, a target in which few rows share a value is a measurement or an id.
 _MANY_CLASSES = 200
@@ -91,7 +91,7 @@ class Classification(Task):
         if class_weight is None:
             return weights
         weights = or_ones(weights, len(y))
-        return require_some_weight(weights * self._class_weights(class_weight, y, weights)[y])
+        return usable_weights(weights * self._class_weights(class_weight, y, weights)[y])
 
     def _class_weights(self, class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if isinstance(class_weight, str):

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from leanforest import _core
+from leanforest._data.scale import squared_metric
 from leanforest._data.tasks.base import Metric, Target, Task, target_array
 
 
@@ -54,9 +55,7 @@ class Regression(Task):
         return {"oob_prediction_": self.predict(outputs)}
 
     def score(self, y: Any, predicted: np.ndarray, sample_weight: Any = None) -> float:
-        from sklearn.metrics import r2_score  # which would double the time to import a forest
-
-        return r2_score(y, predicted, sample_weight=sample_weight)
+        return squared_metric("r2_score", 0, y, predicted, sample_weight)
 
     @staticmethod
     def baseline() -> BaseEstimator:
