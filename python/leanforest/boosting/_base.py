@@ -8,16 +8,24 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from leanforest._base.estimator import Model, check_parameters
-from leanforest._base.parameters import POSITIVE, Constraints, draw_seed, shared_constraints
+from leanforest._base.parameters import (
+    POSITIVE,
+    Constraints,
+    count_from,
+    draw_seed,
+    shared_constraints,
+)
 from leanforest._base.runner import Runner
 from leanforest._base.training import TrainingData
 from leanforest._data.messages import warn
+from leanforest._data.size_limits import MAX_TREES
 from leanforest._data.tasks import Target, Task
 from leanforest._data.weights import NO_WEIGHTS, or_ones
 from leanforest._io.state import commit, is_array, require
 
-STEP_CONSTRAINTS: Constraints = shared_constraints("n_estimators", "n_jobs") | {
-    "learning_rate": [POSITIVE]
+STEP_CONSTRAINTS: Constraints = shared_constraints("n_jobs") | {
+    "n_estimators": [count_from(0, MAX_TREES)],
+    "learning_rate": [POSITIVE],
 }
 
 # A fit is reported if its training risk ends above its lowest by this share of the constant's risk.
@@ -120,7 +128,7 @@ class Booster(Model):
         require(self._fitted_loss in self._links, "_fitted_loss")
         require(is_array(self.train_risk_, "f", None), "train_risk_")
         require(isinstance(self.n_estimators_, int), "n_estimators_")
-        require(0 < self.n_estimators_ < len(self.train_risk_), "n_estimators_")
+        require(0 <= self.n_estimators_ < len(self.train_risk_), "n_estimators_")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take the steps. If this fails or is interrupted, the earlier fit stays as it was."""

@@ -44,6 +44,10 @@ def _term_names(schema: Schema, terms: np.ndarray) -> np.ndarray:
     return names
 
 
+def _intercept_path(offset: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    return offset + np.pad(steps.cumsum(axis=0), ((1, 0), (0, 0)))
+
+
 class ComponentwiseBooster(SupportMixin, Booster):
     # Each step's term, or -1 for the intercept.
     chosen_terms_: np.ndarray
@@ -89,7 +93,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
             setup.problem, FoldWeights(setup.weights), runner
         )
         terms = _term_table(setup.data.schema)
-        steps = increments.reshape(len(chosen), -1, 2)
+        steps = increments.reshape(len(chosen), len(history[0]), 2)
         moved = chosen < len(terms)
         kept, places = np.unique(chosen[moved], return_inverse=True)
         coefficients = np.zeros((len(kept), steps.shape[1]))
@@ -100,7 +104,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
             "_intercept_steps": steps[..., 1].copy(),
             "_terms": terms[kept],
             "_coefficients": coefficients,
-            "_intercept": history[0] + steps[..., 1].cumsum(axis=0)[-1],
+            "_intercept": _intercept_path(history[0], steps[..., 1])[-1].copy(),
         }
         entered = list(dict.fromkeys(terms[chosen[moved], 0].tolist()))
         return History(*history), fitted | selection_attributes(entered)
@@ -161,7 +165,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
     @property
     def intercept_path_(self) -> np.ndarray:
         check_fitted(self)
-        path = self.offset_ + np.pad(self._intercept_steps.cumsum(axis=0), ((1, 0), (0, 0)))
+        path = _intercept_path(self.offset_, self._intercept_steps)
         return path if is_classifier(self) else path[:, 0]
 
     @property
@@ -207,7 +211,7 @@ class ComponentwiseBoostingRegressor(ComponentwiseBooster, BoostingRegressor):
     Parameters
     ----------
     n_estimators : int
-        The number of steps, which `risk_curve` can choose.
+        The number of steps, which `risk_curve` can choose. Zero leaves the best constant.
     learning_rate : float
         The share of a full step that is taken. Under squared loss a full step adds the fitted line,
         and under the others the multiple of it that lowers the risk most.

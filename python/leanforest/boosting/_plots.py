@@ -31,9 +31,7 @@ def plot_risk(per_fold: np.ndarray, loss: str, ax: Any) -> Any:
         label += ",\nthe last; more steps may do better"
     ax.axvline(best, color=ACCENT, linewidth=0.8, linestyle="--")
     ax.plot(best, mean[best], "o", color=ACCENT, label=label, clip_on=False, zorder=3)
-    ax.set(xlabel="Boosting steps", ylabel=f"Held-out {_RISK_NAMES[loss]}")
-    ax.set_xlim(0, len(mean) - 1)
-    ax.locator_params(axis="x", integer=True)
+    _label_axes(ax, len(mean) - 1, f"Held-out {_RISK_NAMES[loss]}")
     ax.legend(loc="upper center", framealpha=0.9, edgecolor="none", fontsize="small")
     return ax
 
@@ -67,9 +65,13 @@ def plot_coef_path(
                 "relpos": (0, 0.5),
             },
         )
-    ax.set(xlabel="Boosting steps", ylabel="Coefficient", xlim=(0, last))
-    ax.locator_params(axis="x", integer=True)
+    _label_axes(ax, last, "Coefficient")
     return ax
+
+
+def _label_axes(ax: Any, n_steps: int, ylabel: str) -> None:
+    ax.set(xlabel="Boosting steps", ylabel=ylabel, xlim=(0, max(n_steps, 1)))
+    ax.locator_params(axis="x", integer=True)
 
 
 def _spread(heights: np.ndarray) -> np.ndarray:

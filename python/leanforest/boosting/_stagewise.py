@@ -190,7 +190,10 @@ class StagewiseBoostingRegressor(BoostingRegressor):
         return history, {"estimators_": learners, "_fitted_rate": rates}
 
     def _steps(self, X: Any) -> Iterator[np.ndarray]:
-        n_rows, X = self._convert(X)[0].n_rows, _indexable(X)
+        return self._learners_steps(X, self._convert(X)[0].n_rows)
+
+    def _learners_steps(self, X: Any, n_rows: int) -> Iterator[np.ndarray]:
+        X = _indexable(X)
         if has_named_columns(self._schema, X):
             X = take_features(self._schema, X, np.arange(self.n_features_in_), type(self).__name__)
         rates = np.broadcast_to(self._fitted_rate, self.n_estimators_)
@@ -198,5 +201,5 @@ class StagewiseBoostingRegressor(BoostingRegressor):
             yield rate * np.asarray(learner.predict(X), np.float64).reshape(n_rows, 1)
 
     def _scores(self, X: Any) -> np.ndarray:
-        total = sum(self._steps(X))
-        return self.offset_ + total
+        n_rows = self._convert(X)[0].n_rows
+        return self.offset_ + sum(self._learners_steps(X, n_rows), np.zeros((n_rows, 1)))
