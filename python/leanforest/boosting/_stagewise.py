@@ -1,6 +1,7 @@
 """Boosting of any scikit-learn regressor."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -174,7 +175,11 @@ class StagewiseBoostingRegressor(BoostingRegressor):
         if is_classifier(_base_learner(self.estimator)):
             raise ValueError(f"estimator must be a regressor, but is {self.estimator!r}.")
         seed = None if self.random_state is None else draw_seed(self.random_state)
-        return ScikitLearnBooster(self.estimator, _indexable(setup.data.X), seed)
+        X = _indexable(setup.data.X)
+        # A learner may keep its X, as nearest neighbours do, and the caller may then change it.
+        return ScikitLearnBooster(
+            self.estimator, X if self.estimator is None else deepcopy(X), seed
+        )
 
     def _boost(self, setup: Setup, runner: Runner) -> tuple[History, dict[str, Any]]:
         learners, progress = [], Progress(self.n_estimators, "steps")

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from leanforest._bagging.estimator import BaseForest
 from leanforest._data.size_limits import check_cells
+from leanforest._data.tasks import fitted_task
 
 
 def require_forest(forest: object, function: str) -> BaseForest:
@@ -16,6 +18,11 @@ def require_forest(forest: object, function: str) -> BaseForest:
             f"{function} needs one of leanforest's forests, but got {type(forest).__name__}."
         )
     return forest
+
+
+def output_labels(model: BaseEstimator, n_outputs: int) -> np.ndarray:
+    """Return a copy, so that renaming a result's outputs leaves the model's classes alone."""
+    return fitted_task(model).output_labels(n_outputs).copy()
 
 
 def result_array(shape: tuple[int, ...], what: str) -> np.ndarray:

@@ -21,7 +21,7 @@ from leanforest._data.tasks import fitted_task
 from leanforest._data.weights import row_weights
 from leanforest._public import set_module
 from leanforest._trees.model import TreeModel, fitted_ensemble
-from leanforest.inspection._common import as_list, result_array
+from leanforest.inspection._common import as_list, output_labels, result_array
 from leanforest.inspection._dependence_plots import plot_dependence
 from leanforest.inspection._grids import Grid, make_grid
 
@@ -177,7 +177,7 @@ class _Request:
 def _result(
     estimator: BaseEstimator, response: str, grids: list[Grid], arrays: dict[str, np.ndarray]
 ) -> PartialDependence:
-    outputs = fitted_task(estimator).output_labels(len(next(iter(arrays.values()))))
+    outputs = output_labels(estimator, len(next(iter(arrays.values()))))
     items = arrays | {"grid_values": [grid.values for grid in grids]}
     return PartialDependence(outputs, response, grids, items)
 

@@ -86,7 +86,7 @@ def _custom_points(schema: Schema, position: int, custom: Any) -> tuple[np.ndarr
     if np.ndim(custom) != 1 or not len(custom):
         raise ValueError(f"{name} must be a list of one or more values; got {custom!r}.")
     categorical = position in schema.levels
-    values = np.fromiter(custom, object) if categorical else np.asarray(custom)
+    values = np.fromiter(custom, object) if categorical else np.asarray(custom).copy()
     try:
         points = convert_column(schema, values, position).astype(np.float64)
     except (ColumnError, ColumnTypeError) as error:

@@ -141,7 +141,7 @@ def oob_permutation_importance(
         means[:, 0],
         stds[:, 0],
         z_scores[:, 0],
-        classes,
+        None if classes is None else classes.copy(),
         None if classes is None else means[:, 1:],
         None if classes is None else z_scores[:, 1:],
         coo_array((rises[whole], (group[whole], tree[whole])), (len(names), n_trees)),

@@ -1,5 +1,6 @@
 """Path-dependent SHAP values."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +11,13 @@ from scipy.stats import rankdata
 from leanforest import _core
 from leanforest._base import plotting
 from leanforest._base.estimator import model_inputs
-from leanforest._data.matrix import Matrix, column_values
+from leanforest._data.calls import Calls
+from leanforest._data.matrix import Block, Matrix, Sparse, column_values
 from leanforest._data.schema import Schema
-from leanforest._data.tasks import fitted_task
 from leanforest._public import set_module
 from leanforest._trees.export import to_numbers
 from leanforest._trees.model import TreeModel, fitted_ensemble
-from leanforest.inspection._common import result_array
+from leanforest.inspection._common import output_labels, result_array
 
 _MAX_POINTS = 2000
 _SWARM_BINS = 100
@@ -154,5 +155,17 @@ def shap_values(model: TreeModel, X: Any) -> ShapValues:
     base = np.tile(_core.shap_values(ensemble, matrix, values, runner), (matrix.n_rows, 1))
     if count == 1:
         values, base = values[:, :, 0], base[:, 0]
-    outputs = fitted_task(model).output_labels(count)
-    return ShapValues(values, base, schema.labels(), outputs, schema, matrix, inputs.needed)
+    outputs, shown = output_labels(model, count), _own_copy(matrix, inputs.needed)
+    return ShapValues(values, base, schema.labels(), outputs, schema, shown, inputs.needed)
+
+
+def _own_copy(matrix: Matrix, needed: np.ndarray | None) -> Matrix:
+    """Copy what plots will read later, when the caller may have changed X. Calls cannot change."""
+    if isinstance(matrix, Sparse):
+        return deepcopy(matrix)
+    blocks: list[Block] = []
+    for values, positions in matrix.blocks:
+        if positions is None and needed is not None:
+            values, positions = values[:, needed], needed
+        blocks.append((values if isinstance(values, Calls) else values.copy("K"), positions))
+    return matrix._replace(blocks=blocks)
