@@ -1,5 +1,6 @@
 """Every use of another library's private API, so that an upgrade can break this file only."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ __all__ = [
     "RealNotInt",
     "StrOptions",
     "dask_worker_threads",
+    "is_read_by_sklearn_selector",
     "pandas_blocks",
     "pandas_column",
     "sklearn_tree",
@@ -43,6 +45,14 @@ def validate_parameters(estimator: "BaseEstimator") -> None:
 def transform_output(estimator: "BaseEstimator") -> str | None:
     """Return what `set_output(transform=...)` was last given."""
     return getattr(estimator, "_sklearn_output_config", {}).get("transform")
+
+
+def is_read_by_sklearn_selector() -> bool:
+    """Whether `SelectFromModel` or `RFE` is reading the property that calls this.
+
+    They take any `coef_` to have an entry for each feature, and no tag can tell them otherwise.
+    """
+    return sys._getframe(2).f_globals.get("__name__", "").startswith("sklearn.feature_selection.")
 
 
 def sklearn_tree(

@@ -13,6 +13,7 @@ from leanforest._base.parameters import Constraints, shared_constraints
 from leanforest._base.plotting import target_position
 from leanforest._base.runner import Runner
 from leanforest._base.support import SupportMixin, selection_attributes
+from leanforest._compat import is_read_by_sklearn_selector
 from leanforest._data.schema import Schema
 from leanforest._data.size_limits import check_cells
 from leanforest._io.state import is_array, require
@@ -149,6 +150,12 @@ class ComponentwiseBooster(SupportMixin, Booster):
     @property
     def coef_(self) -> np.ndarray:
         check_fitted(self)
+        if self._schema.levels and is_read_by_sklearn_selector():
+            # Without `coef_` they turn to `feature_importances_`.
+            raise AttributeError(
+                "coef_ has an entry for each level of a categorical feature, so it cannot rank "
+                "features. Use importance_getter='auto' or 'feature_importances_'."
+            )
         return self._over_all_terms(self._coefficients.T)
 
     @property
