@@ -96,6 +96,8 @@ def forest_spec(forest: BaseForest, seed: int | None = None) -> ForestSpec:
     values = {name: getattr(forest, name) for name in names}
     values["seed"] = draw_seed(forest.random_state) if seed is None else seed
     values["task"], values["owner"] = declared_task(forest), type(forest).__name__
+    if forest.criterion == "friedman_mse":  # scikit-learn's other name for the same gain
+        values["criterion"] = "squared_error"
     return kind(**values)
 
 
