@@ -86,17 +86,22 @@ def _check_warm_start(spec: ForestSpec, data: TrainingData, earlier: FittedFores
 
 
 def _out_of_bag(ensemble: _core.Ensemble, growth: Growth, runner: Runner) -> OutOfBag:
-    data, metric = growth.data, growth.spec.oob_score
+    data = growth.data
     outputs, curve = _core.out_of_bag(ensemble, growth.sampling, data.matrix, growth.target, runner)
-    scored, weights = ~np.isnan(outputs[:, 0]), data.weights()
-    if weights.size:
-        scored &= weights > 0
-    y, predicted = data.target.y[scored], data.target.task.predict(outputs)[scored]
+    predicted, is_known = data.target.task.predict(outputs), ~np.isnan(outputs[:, 0])
+    return OutOfBag(outputs, oob_score(growth.spec, data, predicted, is_known), curve)
+
+
+def oob_score(
+    spec: ForestSpec, data: TrainingData, predicted: np.ndarray, is_known: np.ndarray
+) -> float:
+    """Score the known predictions, which are encoded, as the forest's `oob_score` asks."""
+    weights = data.weights()
+    scored = is_known & (weights > 0) if weights.size else is_known
     if not scored.any():
         warn("No row was ever out of bag, so oob_score_ is NaN.")
-        score = np.nan
-    elif callable(metric):
-        score = metric(y, predicted)
-    else:
-        score = data.target.task.score(y, predicted, weights[scored] if weights.size else None)
-    return OutOfBag(outputs, score, curve)
+        return np.nan
+    y, predicted = data.target.y[scored], predicted[scored]
+    if callable(spec.oob_score):
+        return spec.oob_score(y, predicted)
+    return data.target.task.score(y, predicted, weights[scored] if weights.size else None)

@@ -11,17 +11,14 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from leanforest._bagging.estimator import BaseForest, check_forest, forest_spec
-from leanforest._bagging.fit import fit_forest
+from leanforest._bagging.comparison import Candidate, best_in_folds, best_out_of_bag
+from leanforest._bagging.estimator import BaseForest, check_forest
 from leanforest._base.estimator import Model, check_fitted, model_inputs
-from leanforest._base.parameters import Constraints, shared_constraints
+from leanforest._base.parameters import Constraints, draw_seed, shared_constraints
+from leanforest._base.training import FitArguments
 from leanforest._compat import validate_parameters
-from leanforest._data.messages import warn
 from leanforest._io.state import commit, require
 from leanforest._public import set_module
-
-# A candidate that sets one of these reads the table differently, and so cannot share it.
-_READING_PARAMETERS = {"categorical_features", "random_state"}
 
 
 def _forest_has(method: str) -> Callable[["OOBSearch"], bool]:
@@ -35,6 +32,9 @@ class OOBSearch(MetaEstimatorMixin, Model):
     The table is encoded once, and all candidates share a seed, so they are compared on the same
     bootstrap samples. The score is R², accuracy, or the forest's own callable `oob_score`.
 
+    A regularized forest's selection has seen its out-of-bag rows. Its candidates are therefore
+    scored on the held-out rows of five folds, which they share, and the winner is then refitted.
+
     Parameters
     ----------
     estimator : a plain or regularized forest
@@ -46,9 +46,9 @@ class OOBSearch(MetaEstimatorMixin, Model):
     Attributes
     ----------
     best_estimator_ : forest
-        The winner as it was fitted; the first of them if several tie.
+        The winner, fitted on all rows; the first of them if several tie.
     best_params_, best_score_, best_index_
-        Its parameters from the grid, its `oob_score_` and its row in `results_`.
+        Its parameters from the grid, its score and its row in `results_`.
     results_ : DataFrame
         A row for each candidate: its parameters, `oob_score`, `oob_error` and `rank`.
     """
@@ -75,7 +75,7 @@ class OOBSearch(MetaEstimatorMixin, Model):
         tags.transformer_tags = None
         return tags
 
-    def _candidate(self, parameters: dict[str, Any]) -> BaseForest:
+    def _forest(self, parameters: dict[str, Any]) -> BaseForest:
         if "oob_score" in parameters:
             raise ValueError("param_grid cannot vary oob_score, by which candidates are compared.")
         forest = clone(self.estimator).set_params(**clone(parameters, safe=False))
@@ -96,33 +96,15 @@ class OOBSearch(MetaEstimatorMixin, Model):
         if not grid:
             raise ValueError("param_grid holds no candidates.")
         names = sorted({name for parameters in grid for name in parameters})
-        for parameters in grid:  # a bad candidate is refused before any work
-            self._candidate(parameters)
-        if hasattr(self.estimator, "get_support"):
-            warn(
-                "A regularized forest's selection has seen its out-of-bag rows, so these scores "
-                "are optimistic. selection_path tunes a penalty on held-out rows."
-            )
-        data, seed, rows, best, best_index = None, None, [], None, 0
-        for index, parameters in enumerate(grid):
-            forest = self._candidate(parameters)
-            if parameters.keys() & _READING_PARAMETERS:
-                forest.fit(X, y, sample_weight)
-            else:
-                spec = forest_spec(forest, seed)
-                data, seed = data or spec.read(X, y, sample_weight), spec.seed
-                commit(forest, fit_forest(spec, data).attributes())
-            settings, score = forest.get_params(), float(forest.oob_score_)
-            rows.append(
-                [*(_cell(settings.get(n)) for n in names), score, forest.oob_error_curve_[-1]]
-            )
-            if not np.isnan(score) and (best is None or score > best.oob_score_):
-                best, best_index = forest, index
-        if best is None:
-            raise ValueError(
-                f"No candidate has an out-of-bag score with n_samples={len(y)}. Use more rows or "
-                "more trees."
-            )
+        # A bad candidate is refused before any work.
+        candidates = [Candidate(self._forest(each), set(each)) for each in grid]
+        seed = draw_seed(clone(self.estimator).random_state)
+        search = best_in_folds if hasattr(self.estimator, "get_support") else best_out_of_bag
+        best, best_index, scores = search(candidates, FitArguments(X, y, sample_weight), seed)
+        rows = [
+            [*(_cell(each.forest.get_params().get(name)) for name in names), *score]
+            for each, score in zip(candidates, scores, strict=True)
+        ]
         # Objects keep 1 and 1.0 apart, which mean different things to max_features.
         results = pd.DataFrame(rows, columns=[*names, "oob_score", "oob_error"], dtype=object)
         results = results.astype({"oob_score": float, "oob_error": float})
@@ -138,6 +120,7 @@ class OOBSearch(MetaEstimatorMixin, Model):
         require(model_inputs(best).schema == self._schema, "best_estimator_")
         require(isinstance(self.estimator, BaseForest), "estimator")
         require(isinstance(self.results_, pd.DataFrame), "results_")
+        require("oob_score" in self.results_, "results_")
         require(self.best_index_ in range(len(self.results_)), "best_index_")
         require(all(isinstance(name, str) for name in self._best_names), "_best_names")
 
@@ -153,7 +136,12 @@ class OOBSearch(MetaEstimatorMixin, Model):
 
     @property
     def best_score_(self) -> float:
-        return float(self._best.oob_score_)
+        check_fitted(self)
+        return float(self.results_["oob_score"].iloc[self.best_index_])
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return self._best.feature_importances_
 
     @property
     def classes_(self) -> np.ndarray:
