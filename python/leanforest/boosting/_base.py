@@ -18,6 +18,7 @@ from leanforest._base.parameters import (
 from leanforest._base.runner import Runner
 from leanforest._base.training import TrainingData
 from leanforest._data.messages import warn
+from leanforest._data.scale import require_squarable
 from leanforest._data.size_limits import MAX_TREES
 from leanforest._data.tasks import Target, Task
 from leanforest._data.weights import NO_WEIGHTS, or_ones
@@ -95,6 +96,7 @@ class Booster(Model):
     n_estimators_: int
     offset_: np.ndarray
     train_risk_: np.ndarray
+    validation_risk_: np.ndarray
     # Unlike `loss`, it cannot change after the fit.
     _fitted_loss: str
 
@@ -158,6 +160,8 @@ def set_up(booster: Booster, X: Any, y: Any, sample_weight: Any) -> Setup:
         booster.n_estimators,
         booster.learning_rate,
     )
+    if problem.loss in ("squared_error", "huber"):
+        require_squarable(problem.y, "the loss")
     return Setup(data, weights, problem)
 
 

@@ -14,6 +14,7 @@ from leanforest._bagging.estimator import BaseForest, forest_spec
 from leanforest._bagging.spec import RegularizedSpec
 from leanforest._base import plotting
 from leanforest._base.runner import Runner
+from leanforest._data.scale import require_squarable
 from leanforest._public import set_module
 from leanforest.inspection._common import require_forest
 
@@ -110,6 +111,7 @@ def corrected_importance(
             f"{n_repeats!r}."
         )
     data = spec.read(X, y, sample_weight)
+    require_squarable(data.target.y, "corrected importance")
     n_repeats = n_repeats or min(max(math.ceil(_NULL_SIZE / data.schema.n_features), 10), 40)
     bagging = spec.bagging(data)
     seeds = np.random.SeedSequence(spec.seed).generate_state(n_repeats, np.uint64).tolist()

@@ -15,6 +15,7 @@ from leanforest._bagging.estimator import BaseForest, fitted_forest
 from leanforest._base import plotting
 from leanforest._base.estimator import model_inputs
 from leanforest._base.parameters import draw_seed
+from leanforest._data.scale import require_squarable
 from leanforest._data.schema import Schema
 from leanforest._data.size_limits import check_cells
 from leanforest._public import set_module
@@ -119,6 +120,7 @@ def oob_permutation_importance(
     is_same_task = fitted.task.matches(target.task)
     if not is_same_task or fitted.target_checksum not in (None, target.checksum()):
         raise ValueError("y is not the training target. Pass the same rows in the same order.")
+    require_squarable(target.y, "permutation importance")
     names, members = _members(groups, fitted.schema)
     n_trees = fitted.ensemble.n_trees
     places, rises = _core.permutation_losses(
