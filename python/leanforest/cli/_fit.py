@@ -1,7 +1,6 @@
 """`leanforest fit`."""
 
 import logging
-import warnings
 from argparse import Namespace
 from functools import partial
 
@@ -10,12 +9,15 @@ import pandas as pd
 from leanforest._base.estimator import Model
 from leanforest._base.training import FitArguments
 from leanforest._data.tasks import Task, estimator_for
-from leanforest.boosting import COMPONENTWISE_BOOSTERS, TREE_BOOSTERS, risk_curve
+from leanforest.boosting import COMPONENTWISE_BOOSTERS, TREE_BOOSTERS
+from leanforest.boosting._base import Booster
 from leanforest.cli._arguments import MODELS
 from leanforest.cli._data import read_training
-from leanforest.cli._delivery import check_folder, deliver
+from leanforest.cli._delivery import deliver
 from leanforest.cli._evaluation import Evaluation
+from leanforest.cli._folder import check_folder
 from leanforest.cli._results import Results
+from leanforest.cli._steps import Steps, fit_booster
 from leanforest.forest._families import RANDOM_FORESTS, REGULARIZED_FORESTS
 
 log = logging.getLogger(__name__)
@@ -26,23 +28,19 @@ _FAMILIES: dict[str, tuple[type[Model], ...]] = {
     "boosting": TREE_BOOSTERS,
     "componentwise": COMPONENTWISE_BOOSTERS,
 }
-_MOST_STEPS = 1000
+
+
+def _fit(
+    kind: str, task: type[Task], options: Namespace, rows: FitArguments
+) -> tuple[Model, Steps | None]:
+    model = estimator_for(task, _FAMILIES[kind]).set_params(n_jobs=options.jobs)
+    if isinstance(model, Booster):
+        return model, fit_booster(model, rows, options.seed)
+    return model.set_params(random_state=options.seed).fit(rows.X, rows.y), None
 
 
 def _train(kind: str, task: type[Task], options: Namespace, rows: FitArguments) -> Model:
-    """Boosters choose their number of steps from these rows alone."""
-    model = estimator_for(task, _FAMILIES[kind]).set_params(n_jobs=options.jobs)
-    X, y = rows.X, rows.y
-    if kind == "componentwise":
-        model.set_params(n_estimators=_MOST_STEPS)
-        with warnings.catch_warnings():
-            # Its advice to raise n_estimators cannot be followed from here.
-            warnings.filterwarnings("ignore", ".*last step")
-            curve = risk_curve(model, X, y, random_state=options.seed)
-        return model.set_params(n_estimators=max(1, curve.best_n_estimators)).fit(X, y)
-    if kind == "boosting":
-        model.set_params(n_estimators=_MOST_STEPS, early_stopping=True)
-    return model.set_params(random_state=options.seed).fit(X, y)
+    return _fit(kind, task, options, rows)[0]
 
 
 def run(options: Namespace) -> None:
@@ -50,7 +48,9 @@ def run(options: Namespace) -> None:
     data, kind = read_training(options), options.model
     evaluation = Evaluation(data, options.folds, options.seed) if options.folds else None
     log.info("Fitting on all rows: %s.", MODELS[kind].lower())
-    model = _train(kind, data.task, options, FitArguments(data.X, data.y))
+    model, steps = _fit(kind, data.task, options, FitArguments(data.X, data.y))
+    if steps is not None:
+        log.info("%s", steps)
     if evaluation is not None:
         for each, label in ({kind: MODELS[kind]} | {"forest": evaluation.on_all_features}).items():
             evaluation.add_model(label, partial(_train, each, data.task, options))
@@ -60,7 +60,5 @@ def run(options: Namespace) -> None:
     )
     features = features[features["importance"] > 0]
     features = features.sort_values("importance", ascending=False, kind="stable")
-    deliver(
-        Results(f"{MODELS[kind]} for {data.target_name}", data, model, features, evaluation),
-        options,
-    )
+    title = f"{MODELS[kind]} for {data.target_name}"
+    deliver(Results(title, data, model, features, evaluation, steps=steps), options)

@@ -8,6 +8,7 @@ import pandas as pd
 from leanforest._base.estimator import Model
 from leanforest.cli._data import Dataset
 from leanforest.cli._evaluation import Evaluation
+from leanforest.cli._steps import Steps
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Results:
     evaluation: Evaluation | None
     # A selector's `cv_results_`.
     curve: dict[str, Any] | None = None
+    steps: Steps | None = None
 
     @property
     def is_selection(self) -> bool:

@@ -7,8 +7,9 @@ import leanforest
 from leanforest._data.messages import count
 from leanforest.cli._arguments import DEFAULT_MAX_K
 from leanforest.cli._data import read_training
-from leanforest.cli._delivery import check_folder, deliver
+from leanforest.cli._delivery import deliver
 from leanforest.cli._evaluation import Evaluation
+from leanforest.cli._folder import check_folder
 from leanforest.cli._results import Results
 from leanforest.selection._forests import default_forest
 from leanforest.selection._selector import BaseForestSelector

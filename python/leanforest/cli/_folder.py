@@ -1,0 +1,56 @@
+"""The folder of results, which describes one model and may hold other people's files too."""
+
+import logging
+import re
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+
+from leanforest import _core
+from leanforest._io.atomic import Writer, write_atomically
+from leanforest.cli._outputs import check_outputs
+
+log = logging.getLogger(__name__)
+
+MODEL, REPORT, SELECTED = "model.lf", "report.html", "selected.csv"
+
+# How each file begins, as every release has written it.
+_BEGINNINGS = {
+    MODEL: re.escape(_core.MAGIC),
+    REPORT: rb"<!doctype html>.*content=\"default-src 'none'; img-src data:; style-src 'unsafe-",
+    SELECTED: rb"feature,importance,substitutes(,chromosome,position,allele_1,allele_2)?\n",
+}
+_BEGINNING_BYTES = 512
+
+
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(re.match(_BEGINNINGS[path.name], file.read(_BEGINNING_BYTES), re.DOTALL))
+
+
+def check_folder(options: Namespace) -> None:
+    """Refuse a folder in which the run could not, or must not, replace the results."""
+    folder, names = options.out, [MODEL, REPORT]
+    if options.command == "select" or _is_ours(folder / SELECTED):
+        names.append(SELECTED)
+    check_outputs(folder, names, [options.data, options.phenotypes])
+    for path in (folder / name for name in names):
+        if path.exists() and path.stat().st_size and not _is_ours(path):
+            raise ValueError(
+                f"--out would overwrite {str(path)!r}, which is not a file as leanforest writes "
+                "it. Move it, or choose another folder."
+            )
+
+
+def replace_results(writers: Mapping[str, Writer], options: Namespace) -> None:
+    """Write the files with these names, and only then remove what described an earlier model."""
+    check_folder(options)  # again, since the folder may have changed during the work
+    folder = options.out
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically({folder / name: write for name, write in writers.items()})
+    log.info("Wrote %s to %s.", ", ".join(writers), folder)
+    if SELECTED not in writers and _is_ours(folder / SELECTED):
+        (folder / SELECTED).unlink()
+        log.info("Removed %s, which described an earlier model.", SELECTED)
