@@ -20,10 +20,14 @@ _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "boolean"}
 
 def has_category_dtype(column: Column) -> bool:
     """Whether the dtype alone, whatever the values, says that the column is categorical."""
+    return isinstance(column.dtype, pd.CategoricalDtype | nw.Categorical | nw.Enum)
+
+
+def has_text_dtype(column: Column) -> bool:
     dtype = column.dtype
     if isinstance(column, nw.Series):
-        return isinstance(dtype, nw.String | nw.Categorical | nw.Enum)
-    return isinstance(dtype, pd.CategoricalDtype | pd.StringDtype) or dtype.kind in "SUT"
+        return isinstance(dtype, nw.String)
+    return isinstance(dtype, pd.StringDtype) or dtype.kind in "SUT"
 
 
 def read_numeric(column: Column) -> tuple[Kind, np.ndarray] | None:
@@ -115,14 +119,15 @@ def _coded(indices: np.ndarray, values: Any) -> Coded:
 
 
 def _read_coded_series(series: nw.Series) -> Coded:
-    if len(series) <= _FEW_ROWS and has_category_dtype(series):
+    is_text = has_text_dtype(series) or has_category_dtype(series)
+    if len(series) <= _FEW_ROWS and is_text:
         return _coded(np.arange(len(series)), series.to_list())
     if isinstance(series.dtype, nw.Categorical) and series.implementation.is_pyarrow():
         dictionary = series.to_native()  # unlike other libraries', it need not hold text
         return read_coded(
             nw.from_native(dictionary.cast(dictionary.type.value_type), series_only=True)
         )
-    if has_category_dtype(series):
+    if is_text:
         text = series if isinstance(series.dtype, nw.String) else series.cast(nw.String)
         coded = text.to_arrow().dictionary_encode()
         return Coded(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())

@@ -23,6 +23,7 @@ from leanforest._data.matrix import Dense, Matrix, as_part, core_array, dense_ma
 from leanforest._data.messages import list_names, warn
 from leanforest._data.schema import Schema
 from leanforest._data.size_limits import MAX_ROWS
+from leanforest._data.text import first_word, parsed
 
 
 def convert(
@@ -70,6 +71,8 @@ def convert_column(schema: Schema, column: Column, position: int) -> np.ndarray:
     if kind is Kind.CATEGORY:
         coder, coded = schema.coders[position], read_coded(column)
         expected, found = coder.kinds, kinds_among(coded.values)
+        if expected == {Kind.NUMBER} and Kind.CATEGORY in found:
+            found = kinds_among((coded := parsed(coded)).values)
         if not expected or not found or expected & found:
             return coder(coded)
     elif (numeric := read_numeric(column)) is not None:
@@ -79,6 +82,10 @@ def convert_column(schema: Schema, column: Column, position: int) -> np.ndarray:
     else:
         coded = read_coded(column)
         expected, found = {kind}, kinds_among(coded.values)
+        if Kind.CATEGORY in found:
+            found = kinds_among((coded := parsed(coded)).values)
+        if kind is Kind.NUMBER and (word := Kind.CATEGORY in found and first_word(coded)):
+            raise ColumnError(f"holds text, but held numbers in training: {word!r:.40}")
         if found <= expected:
             return coded_to_numeric(coded)
     raise ColumnError(f"holds {describe(found)}, but held {describe(expected)} in training")

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from leanforest._data.adapters import TableAdapter, adapt, check_sparse, feature_names
+from leanforest._data.adapters import adapt, check_sparse, feature_names
 from leanforest._data.columns import (
     Column,
     coded_to_numeric,
     has_category_dtype,
+    has_text_dtype,
     read_coded,
     read_numeric,
 )
 from leanforest._data.levels import (
+    EXACT_INTEGERS,
+    Coded,
     Coder,
     ColumnError,
     ColumnTypeError,
@@ -33,10 +36,11 @@ from leanforest._data.matrix import (
     dense_matrix,
     sparse_matrix,
 )
-from leanforest._data.messages import warn
 from leanforest._data.schema import Schema
+from leanforest._data.text import first_word, numbers_in_text, parsed
 
-_EXACT_INTEGERS = 2**53
+# Rounding a few neighbours together, as among timestamps in nanoseconds, changes no model.
+_MOST_MERGED = 0.01
 
 
 def infer_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Matrix]:
@@ -48,7 +52,11 @@ def infer_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
         schema = Schema(int(X.shape[1]))
         if _listed_positions(listed, schema):
             raise ValueError("categorical_features cannot be used with a sparse X.")
-        return schema, sparse_matrix(X, by_column=True)
+        sparse = sparse_matrix(X, by_column=True)
+        if X.dtype.kind in "iu" and sparse.data.size and _is_large(sparse.data):
+            for position, stored in enumerate(np.split(X.tocsc().data, X.tocsc().indptr[1:-1])):
+                _refuse_merged_integers(stored, position)
+        return schema, sparse
 
     table = adapt(X)
     n_rows, n_columns = table.shape
@@ -76,7 +84,8 @@ def infer_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
             kinds[position] = kind
         elif values.itemsize == 8 and _is_large(values):
             suspects.append(position)
-    _warn_if_integers_merge(table, suspects, plain)
+    for position in suspects:
+        _refuse_merged_integers(table.column(position), plain.label(position))
     if len(parts) == 1 and np.array_equal(parts[0][1], np.arange(n_columns)):
         matrix = Dense(n_rows, n_columns, [(core_array(parts[0][0]), None)])
     else:
@@ -92,18 +101,31 @@ def _infer_column(
         return numeric[0], numeric[1], ()
     coded = read_coded(column)
     if not categorical:
-        found = kinds_among(coded.values) or {Kind.NUMBER}
-        if len(found) > 1:
-            raise ColumnError(
-                f"mixes {describe(found)}; convert it to one type, or list it in "
-                "categorical_features"
-            )
-        if found != {Kind.CATEGORY}:
-            return found.pop(), coded_to_numeric(coded), ()
-        if not from_dtype:
-            raise ColumnError("holds text, but categorical_features does not list it")
+        coded, categorical = _read_values(coded, from_dtype, has_text_dtype(column))
+    if not categorical:
+        return (kinds_among(coded.values) or {Kind.NUMBER}).pop(), coded_to_numeric(coded), ()
     levels = infer_levels(coded)
     return Kind.CATEGORY, Coder(levels)(coded), levels
+
+
+def _read_values(coded: Coded, from_dtype: bool, is_text: bool) -> tuple[Coded, bool]:
+    """Return values of one kind, with numbers in place of their text, and if they are levels."""
+    are_codes = False
+    if not from_dtype:
+        coded = parsed(coded)
+    elif Kind.CATEGORY in kinds_among(coded.values):
+        coded, are_codes = numbers_in_text(coded) or (coded, False)
+    found = kinds_among(coded.values)
+    if Kind.CATEGORY in found and not from_dtype:
+        raise ColumnError(
+            f"holds text such as {first_word(coded)!r:.40}, but categorical_features does not "
+            "list it"
+        )
+    if len(found) > 1:
+        raise ColumnError(
+            f"mixes {describe(found)}; convert it to one type, or list it in categorical_features"
+        )
+    return coded, are_codes or Kind.CATEGORY in found or (from_dtype and is_text and not found)
 
 
 def _listed_positions(listed: Any, schema: Schema) -> list[int]:
@@ -117,20 +139,18 @@ def _listed_positions(listed: Any, schema: Schema) -> list[int]:
 
 def _is_large(values: Any, axis: int | None = None) -> Any:
     highest, lowest = np.fmax.reduce(values, axis), np.fmin.reduce(values, axis)
-    return (highest >= _EXACT_INTEGERS) | (lowest <= -_EXACT_INTEGERS)
+    return (highest >= EXACT_INTEGERS) | (lowest <= -EXACT_INTEGERS)
 
 
-def _warn_if_integers_merge(table: TableAdapter, suspects: list[int], schema: Schema) -> None:
-    """Warn once, for the first column in which float64 makes distinct integers equal."""
-    for position in suspects:
-        try:
-            distinct = set(read_coded(table.column(position)).values)
-        except ColumnError:  # an infinity, which the core refuses
-            continue
-        integers = [value for value in distinct if isinstance(value, int)]
-        if len(set(map(float, integers))) < len(integers):
-            warn(
-                f"Column {schema.label(position)!r} holds integers beyond 2**53, some of which "
-                "are equal as float64. Subtract an offset, or list it in categorical_features."
-            )
-            return
+def _refuse_merged_integers(column: Column, label: str | int) -> None:
+    """Refuse a column in which float64 would make many distinct integers equal."""
+    try:
+        distinct = set(parsed(read_coded(column)).values)
+    except ColumnError:  # an infinity, which the core refuses
+        return
+    integers = [value for value in distinct if isinstance(value, int)]
+    if len(set(map(float, integers))) < (1 - _MOST_MERGED) * len(integers):
+        raise ValueError(
+            f"Column {label!r} holds integers beyond 2**53, many of which are equal as float64. "
+            "Subtract an offset, or list it in categorical_features."
+        )

@@ -16,6 +16,7 @@ from leanforest._public import set_module
 
 # With more distinct levels than this, those seen once are pooled as "other".
 _MAX_LEVELS_WITH_SINGLETONS = 64
+EXACT_INTEGERS = 2**53
 _EPOCH = datetime(1970, 1, 1)
 
 Level = str | bool | int | float | date | timedelta

@@ -70,6 +70,10 @@ class Schema:
         counts[list(self.levels)] = [len(levels) + 1 for levels in self.levels.values()]
         return counts
 
+    def categorical_features(self) -> list[int] | None:
+        """Return the parameter under which any of the rows are read as all of them were."""
+        return list(self.levels) or None
+
     def label(self, position: int) -> str | int:
         """Return the column's name, or its position if there are no names."""
         return int(position) if self.names is None else self.names[position]

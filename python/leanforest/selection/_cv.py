@@ -1,5 +1,6 @@
 """Choosing the number of features too, with an error that the choice has not seen."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -166,7 +167,8 @@ class ForestSelectorCV(BaseForestSelector):
         def choose(scores: np.ndarray) -> int:
             return first + one_standard_error(scores[:, first:])
 
-        shared = _FoldInputs(ranker, spec, rows, scorer, sizes, limits.count)
+        in_folds = replace(spec, categorical_features=data.schema.categorical_features())
+        shared = _FoldInputs(ranker, in_folds, rows, scorer, sizes, limits.count)
         found = np.array(run_each(_score_fold, shared, folds, "folds"))
         scores, on_all = found[:, :-1], found[:, -1]
         unseen = np.array(

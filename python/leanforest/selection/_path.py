@@ -129,6 +129,9 @@ def selection_path(
     if param == "guide_strength" and spec.guide is None:
         raise ValueError("guide_strength has no role when guide=None.")
     data = spec.read(X, y, sample_weight)
+    if param != "categorical_features":
+        for each in forests:
+            each.set_params(categorical_features=data.schema.categorical_features())
     rows, scorer = data.arguments(), Scorer.of(scoring, spec.task)
     folds = several_folds(cv, data.target, groups, spec.seed)
     items = [(at, fold) for at in range(len(values)) for fold in (None, *range(len(folds)))]

@@ -82,7 +82,7 @@ def test_an_instant_reads_the_same_in_any_unit_and_zone():
 @each_library
 def test_merged_integers_are_reported(make):
     X = make({"id": [2**60, 2**60 + 1]})
-    with pytest.warns(UserWarning, match="'id' holds integers beyond"):
+    with pytest.raises(ValueError, match="'id' holds integers beyond"):
         infer_schema(X)
     assert infer_schema(X, ["id"])[0].levels == {0: (2**60, 2**60 + 1)}
     infer_schema(make({"id": [2**60, 2**61]}))

@@ -34,7 +34,7 @@ def test_columns_at_prediction():
     assert_array_equal(read_back(schema, gaps), [[NAN, -1, NAN]] * 2)
     for changed, message in [
         (X[["a", "b"]], "missing columns that Model needs: 'c'"),
-        (X.assign(a="1"), "'a' holds text, but held numbers"),
+        (X.assign(a="one"), "'a' holds text, but held numbers"),
         (X.assign(b=1), "'b' holds numbers, but held text"),
         (X.assign(c=pd.Timestamp(0)), "'c' holds dates"),
         (X[["a", "b", "c", "a"]], "duplicate column names: 'a'"),
