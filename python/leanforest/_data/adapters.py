@@ -19,6 +19,7 @@ from leanforest._data.calls import Calls
 from leanforest._data.columns import Column, is_plain_number
 from leanforest._data.matrix import Part, Positions, Values, wanted_parts
 from leanforest._data.messages import list_names
+from leanforest._data.missing_codes import NO_CODES, MissingCodes
 from leanforest._data.schema import Schema
 from leanforest._data.size_limits import check_size
 
@@ -45,6 +46,11 @@ class TableAdapter(ABC):
     def variants(self) -> tuple[str, ...] | None:
         """For genotypes, each column's `Variant` as a record; empty for a covariate."""
         return None
+
+    @cached_property
+    def missing_codes(self) -> MissingCodes:
+        """The codes that were read as missing values."""
+        return NO_CODES
 
     @abstractmethod
     def column(self, index: int) -> Column: ...
@@ -101,6 +107,10 @@ class PandasAdapter(TableAdapter):
         self.shape = frame.shape
         check_size(*self.shape)
         self.labels = tuple(np.asarray(frame.columns).tolist())
+
+    @cached_property
+    def missing_codes(self) -> MissingCodes:
+        return MissingCodes.of(self.frame)
 
     def column(self, index: int) -> Column:
         return _unwrap(pandas_column(self.frame, index))

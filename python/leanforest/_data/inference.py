@@ -90,7 +90,9 @@ def infer_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
         matrix = Dense(n_rows, n_columns, [(core_array(parts[0][0]), None)])
     else:
         matrix = dense_matrix(n_rows, n_columns, parts)
-    return Schema(n_columns, plain.names, kinds, levels, table.variants), matrix
+    return Schema(
+        n_columns, plain.names, kinds, levels, table.variants, table.missing_codes
+    ), matrix
 
 
 def _infer_column(

@@ -15,6 +15,7 @@ from leanforest._data.levels import (
     level_to_json,
     levels_from_json,
 )
+from leanforest._data.missing_codes import NO_CODES, MissingCodes
 from leanforest._data.size_limits import MAX_COLUMNS
 from leanforest._data.variants import is_record
 from leanforest._public import set_module
@@ -31,6 +32,8 @@ class Schema:
     levels: Mapping[int, tuple[Level, ...]] = field(default_factory=dict, hash=False)
     # If X held genotypes, each column's id, locus and alleles; empty text for a covariate.
     variants: tuple[str, ...] | None = field(default=None, repr=False)
+    # Those of the training file, so that a batch is read alike.
+    missing_codes: MissingCodes = field(default=NO_CODES, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("kinds", "levels"):
@@ -39,7 +42,14 @@ class Schema:
 
     def __reduce__(self) -> tuple[Any, ...]:
         kinds, levels = dict(self.kinds), dict(self.levels)
-        return Schema, (self.n_features, self.names, kinds, levels, self.variants)
+        return Schema, (
+            self.n_features,
+            self.names,
+            kinds,
+            levels,
+            self.variants,
+            self.missing_codes,
+        )
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -121,6 +131,7 @@ class Schema:
             {new: self.kinds[old] for new, old in enumerate(chosen) if old in self.kinds},
             {new: self.levels[old] for new, old in enumerate(chosen) if old in self.levels},
             None if self.variants is None else tuple(self.variants[old] for old in chosen),
+            self.missing_codes,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -132,7 +143,9 @@ class Schema:
                 column["levels"] = list(map(level_to_json, self.levels[position]))
             columns.append(column)
         names = None if self.names is None else list(self.names)
-        data = {"n_features": self.n_features, "names": names, "columns": columns}
+        data: dict[str, Any] = {"n_features": self.n_features, "names": names, "columns": columns}
+        if self.missing_codes != NO_CODES:
+            data["missing_codes"] = self.missing_codes.to_json()
         return data if self.variants is None else data | {"variants": list(self.variants)}
 
     @staticmethod
@@ -145,7 +158,7 @@ class Schema:
 
 
 def _parse(data: Any) -> Schema:
-    if not isinstance(data, dict) or data.keys() - {"variants"} != {
+    if not isinstance(data, dict) or data.keys() - {"variants", "missing_codes"} != {
         "n_features",
         "names",
         "columns",
@@ -183,4 +196,5 @@ def _parse(data: Any) -> Schema:
             raise ValueError("columns must have increasing positions in range, and no other keys")
         kinds[position], previous = Kind(column["kind"]), position
     names, variants = (None if each is None else tuple(each) for each in (names, variants))
-    return Schema(n_features, names, kinds, levels, variants)
+    codes = MissingCodes.from_json(data["missing_codes"]) if "missing_codes" in data else NO_CODES
+    return Schema(n_features, names, kinds, levels, variants, codes)
