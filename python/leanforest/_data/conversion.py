@@ -122,9 +122,10 @@ def _match(
     owner: str,
 ) -> np.ndarray:
     """Return the training position of each column of X, or -1 if it is not needed."""
+    if not width and needed is not None and not len(needed):  # a constant model needs no column
+        return needed
     names = schema.names if labels == schema.names else feature_names(labels)
-    if width:
-        _warn_about_names(schema, names, owner)
+    _warn_about_names(schema, names, owner)
     if names is not None and schema.names is not None and names is not schema.names:
         lookup = schema.positions
         if needed is not None:

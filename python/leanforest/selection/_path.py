@@ -1,6 +1,7 @@
 """What a regularized forest selects, and how well it predicts, as its penalty varies."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -119,7 +120,7 @@ def selection_path(
     All values share the folds and the seed. `cv`, `scoring` and `groups` are as in
     `ForestSelectorCV`; threads and the seed are the estimator's.
     """
-    forest, values = seeded_forest(estimator, X, y), list(values)
+    forest, values = seeded_forest(estimator, X, y), deepcopy(list(values))
     if not values:
         raise ValueError("values must hold at least one value.")
     forests = [clone(forest).set_params(**{param: value}) for value in values]
