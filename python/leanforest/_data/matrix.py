@@ -121,9 +121,7 @@ def matrix_columns(matrix: Matrix, positions: Positions) -> Matrix:
     """Return the matrix of these distinct columns, in the order given."""
     positions = np.asarray(positions, np.int64)
     if isinstance(matrix, Sparse):
-        layout = csc_array if matrix.by_column else csr_array
-        whole = layout((matrix.data, matrix.indices, matrix.indptr), shape=matrix[:2])
-        return sparse_matrix(whole[:, positions], matrix.by_column)
+        return sparse_matrix(_to_scipy(matrix)[:, positions], matrix.by_column)
     new_position = np.full(matrix.n_columns, -1, np.int64)
     new_position[positions] = np.arange(len(positions))
     parts = []
@@ -132,6 +130,17 @@ def matrix_columns(matrix: Matrix, positions: Positions) -> Matrix:
         if (kept := np.flatnonzero(new >= 0)).size:
             parts.append((values if len(kept) == len(new) else values[:, kept], new[kept]))
     return dense_matrix(matrix.n_rows, len(positions), parts)
+
+
+def matrix_rows(matrix: Matrix, rows: np.ndarray) -> Matrix:
+    if isinstance(matrix, Sparse):
+        return sparse_matrix(_to_scipy(matrix)[rows], matrix.by_column)
+    return Dense(len(rows), matrix.n_columns, [(values[rows], at) for values, at in matrix.blocks])
+
+
+def _to_scipy(matrix: Sparse) -> csc_array | csr_array:
+    layout = csc_array if matrix.by_column else csr_array
+    return layout((matrix.data, matrix.indices, matrix.indptr), shape=matrix[:2])
 
 
 def column_values(matrix: Matrix, position: int) -> np.ndarray:
