@@ -26,6 +26,8 @@ _BEGINNING_BYTES = 512
 def _is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
+    if path.name == REPORT and _is_ours(path.with_name(MODEL)):  # they are written as a pair
+        return True
     with path.open("rb") as file:
         return bool(re.match(_BEGINNINGS[path.name], file.read(_BEGINNING_BYTES), re.DOTALL))
 
