@@ -1,8 +1,10 @@
 """The codes that stood for missing values in a table, which its later batches must share."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ _ATTRIBUTE = "leanforest.missing_codes"
 @set_module("leanforest.pickles")
 @dataclass(frozen=True)
 class MissingCodes:
-    """Its size does not grow with the table's width."""
+    """It names only the columns that are exceptions, so that it stays small for a wide table."""
 
     # The user's own codes, which hold in every column.
     given: tuple[str, ...] = ()
@@ -26,13 +28,37 @@ class MissingCodes:
     numeric: tuple[str, ...] = ()
     # The columns of 1 and 2, in which 0 is missing too.
     binary: tuple[str, ...] = ()
+    # What stood for words such as <LOD, each as the side, the number and the column: "<0.0 IL6".
+    censored: tuple[str, ...] = ()
+
+    @staticmethod
+    def from_arguments(missing: Iterable[str | float], numeric: Iterable[str]) -> "MissingCodes":
+        codes = [missing] if isinstance(missing, str | Real) else list(missing)
+        names = [numeric] if isinstance(numeric, str) else numeric
+        return MissingCodes(tuple(map(str, codes)), numeric=tuple(map(str, names)))
+
+    def beside(
+        self, columns: Iterable[str], other: "MissingCodes", other_columns: Iterable[str]
+    ) -> "MissingCodes":
+        """Return the codes of these columns and another table's together."""
+        implied, given = self.implied or other.implied, self.given + other.given
+        numeric: list[str] = []
+        binary: list[str] = []
+        for codes, names in (self, list(columns)), (other, list(other_columns)):
+            if implied:
+                numeric += sorted(set(names) & set(codes.numeric)) if codes.implied else names
+            binary += sorted(set(names) & set(codes.binary))
+        given, censored = (
+            tuple(dict.fromkeys(each)) for each in (given, self.censored + other.censored)
+        )
+        return MissingCodes(given, implied, tuple(numeric), tuple(binary), censored)
 
     def find(self, frame: pd.DataFrame) -> np.ndarray:
         """Return whether each cell holds a code."""
-        found = _holds(frame, self.given)
+        found, names = _holds(frame, self.given), frame.columns.astype(str)
         for codes, columns in (
-            (self.implied, ~frame.columns.isin(self.numeric)),
-            (("0",), frame.columns.isin(self.binary)),
+            (self.implied, ~names.isin(self.numeric)),
+            (("0",), names.isin(self.binary) & ~names.isin(self.numeric)),
         ):
             if codes and columns.any():
                 found[:, columns] |= _holds(frame.loc[:, columns], codes)

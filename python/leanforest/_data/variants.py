@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-_CHROMOSOME_NUMBERS = {"X": "23", "Y": "24", "XY": "25", "MT": "26", "M": "26"}
-
 
 class Variant(NamedTuple):
     """There may be millions, so each is kept as a *record*: its fields joined by spaces."""
@@ -17,11 +15,6 @@ class Variant(NamedTuple):
     @staticmethod
     def of(record: str) -> "Variant":
         return Variant(*record.split(" "))
-
-    @property
-    def locus(self) -> tuple[str, str]:
-        chromosome = self.chromosome.upper().removeprefix("CHR")
-        return _CHROMOSOME_NUMBERS.get(chromosome, chromosome), self.position
 
     @property
     def alleles(self) -> tuple[str, str]:

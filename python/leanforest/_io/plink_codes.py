@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from leanforest._data.messages import list_names
+from leanforest._data.messages import count, list_names
 from leanforest._data.missing_codes import MissingCodes
 
 # NONE is PLINK 2's missing category.
@@ -31,7 +31,7 @@ def with_plink_codes(
     """
     codes, traits = replace(codes, implied=_CODES), set(traits)
     names = [name for name in frame.columns if name in traits or _OWN_TRAITS.fullmatch(str(name))]
-    columns = codes.mask(frame[[name for name in names if name not in codes.numeric]])
+    columns = codes.mask(frame[[name for name in names if str(name) not in codes.numeric]])
     binary = [str(name) for name, column in columns.items() if _is_coded_1_and_2(column)]
     return replace(codes, binary=tuple(dict.fromkeys([*codes.binary, *binary])))
 
@@ -51,6 +51,6 @@ def describe_plink_codes(codes: MissingCodes, frame: pd.DataFrame) -> str | None
         return None
     names = frame.columns[np.flatnonzero(counts)].tolist()
     return (
-        f"As in PLINK, -9 is missing, and so is 0 among 1 and 2: {counts.sum():,} of the values "
-        f"in {list_names(names)}. Declare a column numeric to keep them."
+        f"Read {count(int(counts.sum()), 'value')} in {list_names(names)} as missing, as PLINK's "
+        "-9 and NONE are, and 0 among 1 and 2. Declare a column numeric to keep them."
     )

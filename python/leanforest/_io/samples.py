@@ -1,23 +1,31 @@
-"""Sample ids: which columns hold them, and the one join of two sets of samples."""
+"""Which columns of a table name its samples, and which merely number its rows."""
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from leanforest._data.messages import list_names
-
-_INDIVIDUAL_ID, _FAMILY_ID = "#?iid", "#?fid"
 _ROW_LABEL = r"row[ ._]?names|__index_level_\d+__"
-# The columns that are taken for the key of a join without being asked, the best first.
-_KEY_COLUMNS = (_INDIVIDUAL_ID, "#?sample_id", "#?sampleid", "#?sample", "#?id")
+_FAMILY_ID = re.compile("#?fid", re.I)
+_SAMPLE_ID = re.compile("#?(iid|sample_?id|sample|id)", re.I)
 _ALWAYS_ID = re.compile(rf"[#_]?[fi]?id|sample[ ._-]?(id|name)|{_ROW_LABEL}", re.I)
 _ID_IF_DISTINCT = re.compile(
     r"(?i:.*[ ._-]id|id[ ._-].*|sample|subject|patient|index|row|unnamed: 0|\.\.\.1)|.*[a-z]I[Dd]"
 )
+# What people, pandas, R, SAS and Stata call a column of row numbers.
+_COUNTER = re.compile(
+    rf"{_ROW_LABEL}|index|idx|level_0|unnamed:? ?0(\.\d+)?|\.\.\.\d+|#|№|obs|_n_?"
+    r"|(s[lr]?|serial|row|line)?[ ._]*n[or]\.?|row([ ._]?(id|num|number|index))?"
+    r"|(?-i:X)(\.\d+)?",
+    re.I,
+)
+# R numbers the copies of row 3 as 3.1, 3.2 and so on.
+_ROW_NUMBER = re.compile(r"(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 def is_id_name(name: str) -> bool:
@@ -30,35 +38,85 @@ def suggests_id(name: str) -> bool:
     return bool(_ID_IF_DISTINCT.fullmatch(name))
 
 
-def _first_named(labels: Sequence[Hashable], *patterns: str) -> Hashable | None:
-    """Return the first label that matches the earliest pattern, in any case."""
-    for pattern in (re.compile(each, re.I) for each in patterns):
-        for label in labels:
-            if pattern.fullmatch(str(label).strip()):
-                return label
-    return None
+def suggests_counter(name: str) -> bool:
+    """Whether row numbers go by this name. A feature may do so too."""
+    return bool(_COUNTER.fullmatch(name))
 
 
-def key_column(table: pd.DataFrame) -> Hashable | None:
-    """Return the column or the level of the index to join by."""
-    columns, levels = table.columns.tolist(), index_names(table)
-    any_other = f"(?!({_ROW_LABEL}|{_FAMILY_ID})$).*"
-    choices = (
-        _first_named(columns + levels, _INDIVIDUAL_ID),
-        _first_named(columns, *_KEY_COLUMNS),
-        _first_named(levels, any_other, _ROW_LABEL, _FAMILY_ID),
-    )
-    return next((label for label in choices if label is not None), None)
+def family_column(labels: Sequence[Any]) -> Any:
+    named = [label for label in labels if _FAMILY_ID.fullmatch(str(label).strip())]
+    return min(named, key=lambda label: not str(label).isupper(), default=None)
+
+
+@dataclass(frozen=True, eq=False)
+class IdColumn:
+    """A column that may serve as the key of a join. An unnamed index has the label None."""
+
+    label: Hashable
+    values: pd.Series
+
+    @property
+    def name(self) -> str:
+        return "the index" if self.label is None else str(self.label).strip().removeprefix("#")
+
+    @property
+    def is_individual_id(self) -> bool:
+        return self.name.upper() == "IID"
+
+    @property
+    def is_named_for_samples(self) -> bool:
+        return bool(_SAMPLE_ID.fullmatch(self.name))
+
+    @cached_property
+    def texts(self) -> np.ndarray:
+        """Each id as text, which is empty for a missing one. In PLINK's files, NA is a name."""
+        texts = np.array(
+            [
+                str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_).strip()
+                for id_ in self.values.tolist()
+            ],
+            object,
+        )
+        texts[self.values.isna().to_numpy() | ((texts == "NA") & (not self.is_individual_id))] = ""
+        return texts
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        return set(self.texts.tolist()) - {""}
+
+    @cached_property
+    def counts_up(self) -> bool:
+        """Whether it holds 1, 2, 3, ... or 0, 1, 2, ..."""
+        if not len(self.texts) or self.texts[0] not in ("0", "1"):
+            return False
+        return all(id_ == str(row) for row, id_ in enumerate(self.texts, int(self.texts[0])))
+
+    @cached_property
+    def is_row_number(self) -> bool:
+        """Whether its name says that it numbers the rows, even after they were sorted or cut."""
+        is_named = self.label is None or suggests_counter(str(self.label).strip())
+        return is_named and all(map(_ROW_NUMBER.fullmatch, self.distinct))
+
+    @property
+    def is_counter(self) -> bool:
+        is_named_as_id = is_id_name(self.name) or suggests_id(self.name)
+        return self.is_row_number or (not is_named_as_id and self.counts_up)
 
 
 class SampleIds(NamedTuple):
-    """Each row's id and, where known, its family's. `source` names their owner in messages."""
+    """One side of a join. `source` names it in messages."""
 
     source: str
-    ids: pd.Series
-    families: pd.Series | None
+    keys: list[IdColumn]
+    families: IdColumn | None
+    # Whether the user named the keys, so that none is doubted.
+    is_chosen: bool = False
     # Rows with the same value are one sample. None takes those with the same id and family.
     identities: pd.Index | None = None
+
+    @property
+    def has_real_id(self) -> bool:
+        return self.is_chosen or not all(key.is_counter for key in self.keys)
 
 
 def table_column(table: pd.DataFrame, name: Hashable, role: str) -> pd.Series:
@@ -79,72 +137,33 @@ def index_names(table: pd.DataFrame) -> list[Any]:
     return [name for name in table.index.names if name is not None]
 
 
-def sample_ids(table: pd.DataFrame, id_column: Hashable | None, source: str) -> SampleIds:
-    """Without `id_column`, take the `key_column`."""
+def sample_ids(table: pd.DataFrame, source: str, chosen: Sequence[Hashable] = ()) -> SampleIds:
+    """Return the `chosen` columns, or else all that may be the key: no counter beside an id."""
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"The table must be a pandas DataFrame, not a {type(table).__name__}.")
-    if id_column is None:
-        id_column = key_column(table)
-    if id_column is not None:
-        ids = table_column(table, id_column, "sample ids")
-    # Unnamed numbers in an index are most likely row numbers, which could match ids by chance.
-    elif table.index.dtype.kind == "O":
-        ids = table.index.to_series().reset_index(drop=True)
-    else:
-        raise ValueError(
-            "The table has no column of sample ids named IID, sample_id, sample or id. Name it "
-            "with id_column."
-        )
-    family = _first_named(table.columns.tolist() + index_names(table), _FAMILY_ID)
-    families = None if family is None else table_column(table, family, "family ids")
-    return SampleIds(source, ids, families)
+    columns, levels = table.columns.tolist(), index_names(table)
+    family = family_column(columns + levels)
 
+    def read(labels: Sequence[Hashable]) -> list[IdColumn]:
+        return [
+            IdColumn(label, table_column(table, label, "sample ids"))
+            for label in dict.fromkeys(labels)
+            if label != family
+        ]
 
-def _keys(own: pd.Series, theirs: pd.Series) -> tuple[list[Any], list[Any]]:
-    """Ids that were parsed as numbers have lost their spelling, so 7.0 must find "007"."""
-    if theirs.dtype.kind in "iuf":
-        own_keys = [int(text) if text.isdecimal() else text for text in own]
-        return own_keys, [None if pd.isna(id_) else id_ for id_ in theirs.tolist()]
-    return own.tolist(), [None if pd.isna(id_) else str(id_).strip() for id_ in theirs.tolist()]
-
-
-def join_samples(own: SampleIds, other: SampleIds) -> np.ndarray:
-    """Return the row of `other` for each of `own`, whose ids are text, or -1 if there is none.
-
-    Where ids repeat and both sides know families, those tell the samples apart.
-    """
-    keys, their_keys = _keys(own.ids, other.ids)
-    is_repeated = len(set(keys)) < len(keys) or other.ids.dropna().duplicated().any()
-    if is_repeated and own.families is not None and other.families is not None:
-        families, their_families = _keys(own.families, other.families)
-        keys = list(zip(families, keys, strict=True))
-        their_keys = list(zip(their_families, their_keys, strict=True))
-    row_of: dict[Any, int] = {}
-    repeated = set()
-    for row, key in enumerate(their_keys):
-        if row_of.setdefault(key, row) != row:
-            repeated.add(key)
-    if twice := own.ids[[key in repeated for key in keys]].unique().tolist():
-        raise ValueError(f"There are several rows in {other.source} for {list_names(twice)}.")
-    rows = np.array([row_of.get(key, -1) for key in keys], np.int64)
-    if not (rows >= 0).any():
-        raise ValueError(
-            f"No sample is in {other.source}: the ids in {own.source} begin "
-            f"{list_names(own.ids[:3].tolist())}, and those in {other.source} "
-            f"{list_names(other.ids[:3].tolist())}."
-        )
-    _check_rows_are_not_shared(own, rows, other.source)
-    return rows
-
-
-def _check_rows_are_not_shared(own: SampleIds, rows: np.ndarray, source: str) -> None:
-    """One sample may stand in several rows, as in a bootstrap or with repeated measurements."""
-    identities = own.identities
-    if identities is None:
-        identities = pd.concat([own.ids, own.families], axis="columns", ignore_index=True)
-    distinct = ~np.asarray(identities.duplicated()) & (rows >= 0)
-    if (shared := own.ids[distinct][pd.Index(rows[distinct]).duplicated()]).size:
-        raise ValueError(
-            f"Several samples have the ids {list_names(shared.unique().tolist())}. If their "
-            f"families differ, give {source} a column FID."
-        )
+    keys = read(chosen or [c for c in columns if _SAMPLE_ID.fullmatch(str(c).strip())] + levels)
+    if not chosen:
+        # Unnamed numbers in an index are most likely row numbers, which could match by chance.
+        if table.index.names == [None] and table.index.dtype.kind == "O":
+            keys.append(IdColumn(None, table.index.to_series()))
+        if all(key.is_counter for key in keys):
+            hinted = read([c for c in columns if is_id_name(str(c)) or suggests_id(str(c))])
+            keys += [key for key in hinted if key.values.is_unique]
+    if not chosen or len(keys) > 1:
+        keys = [key for key in keys if not key.is_counter] or keys
+    if family is None:
+        return SampleIds(source, keys, None, bool(chosen))
+    families = IdColumn(family, table_column(table, family, "family ids"))
+    if not keys and (chosen or family in levels):
+        return SampleIds(source, [families], None, bool(chosen))
+    return SampleIds(source, keys, families, bool(chosen))

@@ -2,7 +2,6 @@
 
 import logging
 from argparse import Namespace
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,8 @@ import pandas as pd
 import leanforest
 from leanforest._base.estimator import Model
 from leanforest._data.messages import count, list_names
-from leanforest._io.samples import index_names, join_samples, key_column, sample_ids
+from leanforest._io.join import join_samples
+from leanforest._io.samples import index_names, sample_ids
 from leanforest.genotypes import Genotypes, Joined
 from leanforest.genotypes._formats import holds_genotypes, open_source, read_source
 
@@ -38,24 +38,14 @@ def read_genotypes(options: Namespace) -> Genotypes:
     return read_source(*open_source(options.data))
 
 
-def _id_column(table: pd.DataFrame, path: Path) -> Hashable:
-    """Only what `read_table` set aside as ids counts, so that --id and --no-id hold."""
-    if (name := key_column(table[[]])) is None:
-        raise ValueError(
-            f"{str(path)!r} has no column of sample ids to join by; name it with --id."
-        )
-    return name
-
-
 def join_genotypes(genotypes: Genotypes, table: pd.DataFrame, path: Path, **roles: Any) -> Joined:
-    return genotypes.join(table, id_column=_id_column(table, path), **roles)
+    return genotypes.join(table, **roles)
 
 
 def join_tables(table: pd.DataFrame, other: pd.DataFrame, options: Namespace) -> pd.DataFrame:
     rows = join_samples(
-        sample_ids(table[[]], _id_column(table, options.data), "DATA"),
-        sample_ids(other[[]], _id_column(other, options.phenotypes), "--phenotypes"),
-    )
+        sample_ids(table[[]], "DATA"), sample_ids(other[[]], "--phenotypes"), "--id"
+    ).rows
     if shared := table.columns.intersection(other.columns).tolist():
         raise ValueError(f"DATA and --phenotypes both have the columns {list_names(shared)}.")
     if n_absent := int((rows < 0).sum()):

@@ -9,8 +9,9 @@ from leanforest._data.adapters import PandasAdapter, Parts, TableAdapter
 from leanforest._data.calls import Calls
 from leanforest._data.columns import Column
 from leanforest._data.matrix import wanted_parts
+from leanforest._data.missing_codes import MissingCodes
 from leanforest._data.schema import Schema
-from leanforest.genotypes._container import Genotypes, as_trained
+from leanforest.genotypes._container import Genotypes, as_trained, with_missing_codes
 
 
 class GenotypeAdapter(TableAdapter):
@@ -27,6 +28,10 @@ class GenotypeAdapter(TableAdapter):
     @cached_property
     def variants(self) -> tuple[str, ...] | None:
         return tuple(self._genotypes._records.tolist())
+
+    @cached_property
+    def missing_codes(self) -> MissingCodes:
+        return self._genotypes._missing_codes
 
     @cached_property
     def _covariates(self) -> PandasAdapter:
@@ -67,9 +72,10 @@ class GenotypeAdapter(TableAdapter):
     def aligned(self, schema: Schema, needed: np.ndarray | None, owner: str) -> TableAdapter:
         """Find the needed variants by id and alleles, and keep them and the covariates."""
         genotypes, names, records = self._genotypes, schema.names, schema.variants
-        if not (names and records) or genotypes._signature == schema.signature:
-            return self
-        positions = range(schema.n_features) if needed is None else needed.tolist()
-        if not (wanted := {names[at]: records[at] for at in positions if records[at]}):
-            return self
-        return GenotypeAdapter(as_trained(genotypes, wanted, owner))
+        if names and genotypes._missing_codes != schema.missing_codes:
+            genotypes = with_missing_codes(genotypes, schema.missing_codes)
+        if names and records and genotypes._signature != schema.signature:
+            positions = range(schema.n_features) if needed is None else needed.tolist()
+            if wanted := {names[at]: records[at] for at in positions if records[at]}:
+                genotypes = as_trained(genotypes, wanted, records, owner)
+        return self if genotypes is self._genotypes else GenotypeAdapter(genotypes)

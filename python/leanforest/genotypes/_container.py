@@ -1,7 +1,8 @@
 """The `Genotypes` container, and its join with a table of phenotypes."""
 
+import logging
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +11,16 @@ import pandas as pd
 
 from leanforest._data.calls import Calls, is_everything
 from leanforest._data.messages import list_names, warn
+from leanforest._data.missing_codes import NO_CODES, MissingCodes
 from leanforest._data.variants import Variant
-from leanforest._io.samples import SampleIds, join_samples, sample_ids, table_column
+from leanforest._io.plink_codes import with_plink_codes
+from leanforest._io.samples import sample_ids
 from leanforest._public import set_module
 from leanforest.genotypes._matching import match_variants
+from leanforest.genotypes._phenotypes import Phenotypes, find_phenotypes, pedigree_ids
 from leanforest.genotypes._source import Header
 
-_PLINK_MISSING = -9
+log = logging.getLogger("leanforest.genotypes")
 
 
 @set_module("leanforest")
@@ -35,6 +39,12 @@ class Genotypes:
     _names: np.ndarray
     _records: np.ndarray
     _covariates: pd.DataFrame
+    # The codes that are masked in `_covariates`, and the columns that held any, as written: a
+    # model reads them by the codes of its own training table.
+    _missing_codes: MissingCodes = NO_CODES
+    _as_written: pd.DataFrame | None = None
+    # The whole file, if it marks some variants as excluded: a model may need them all the same.
+    _with_excluded: "Genotypes | None" = None
 
     ndim = 2
 
@@ -79,7 +89,7 @@ class Genotypes:
     @property
     def covariates(self) -> pd.DataFrame:
         """The features that are not variants, by sample id."""
-        return self._covariates.set_axis(self.samples)
+        return self._by_sample(self._covariates)
 
     @property
     def nbytes(self) -> int:
@@ -96,8 +106,9 @@ class Genotypes:
         return hash((tuple(self._names.tolist()), tuple(self._records.tolist())))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out what is cached, so that equal genotypes have equal pickles."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """Leave out the cache and the rest of the file, so that equal genotypes pickle alike."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | {"_with_excluded": None}
 
     def __getitem__(self, key: Any) -> "Genotypes":
         if isinstance(key, tuple) and len(key) != 2:
@@ -110,11 +121,13 @@ class Genotypes:
             rows = positions_of(rows, self.samples, "samples")
             # Rows taken one by one should not each pay for a pass over the features.
             shared = {"_is_variant": chosen._is_variant, "_signature": chosen._signature}
+            written = chosen._as_written
             chosen = replace(
                 chosen,
                 _calls=chosen._calls[rows],
                 _pedigree=chosen._pedigree.iloc[rows],
                 _covariates=chosen._covariates.iloc[rows].reset_index(drop=True),
+                _as_written=None if written is None else written.iloc[rows].reset_index(drop=True),
             )
             vars(chosen).update(shared)
         return chosen
@@ -125,7 +138,7 @@ class Genotypes:
         calls = self._calls[:, variants_before[is_variant]]
         covariates = self._covariates.iloc[:, (columns - variants_before)[~is_variant]]
         names, records = self._names[columns], self._records[columns]
-        return Genotypes(calls, self._pedigree, names, records, covariates)
+        return replace(self, _calls=calls, _names=names, _records=records, _covariates=covariates)
 
     def to_numpy(self) -> np.ndarray:
         """Unpack to float64, which takes 32 times the memory; objects if a covariate is text."""
@@ -142,7 +155,12 @@ class Genotypes:
         calls = pd.DataFrame(np.asarray(self._calls), columns=self._names[self._is_variant])
         frame = pd.concat([calls, self._covariates], axis="columns")
         order = np.argsort(np.argsort(~self._is_variant, kind="stable"))
-        return frame.iloc[:, order].set_axis(self.samples)
+        return self._by_sample(frame.iloc[:, order])
+
+    def _by_sample(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.set_axis(self.samples)
+        self._missing_codes.attach(frame)
+        return frame
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """For other libraries' estimators; leanforest's own read the packed calls."""
@@ -157,6 +175,8 @@ class Genotypes:
         target: Hashable | None = None,
         covariates: Iterable[str] = (),
         id_column: Hashable | None = None,
+        missing: Iterable[str | float] = (),
+        numeric: Iterable[str] = (),
     ) -> "Joined":
         """Look each sample up in a table of phenotypes, whose rows may be in any order.
 
@@ -168,48 +188,97 @@ class Genotypes:
         covariates : column names
             They become features after those already there.
         id_column : column name or None
-            By default IID, be it a column or in the index; else the column named sample_id, sample
-            or id, in any letter case; else the index.
+            By default the column or level of the index whose name and values fit the samples.
+        missing : text or numbers
+            Further codes for a missing target or covariate. In a table with a column IID, -9 is
+            missing anyway, and so is 0 among 1 and 2.
+        numeric : column names
+            Columns in which -9 and 0 are numbers.
         """
-        pedigree = self.pedigree
-        own = SampleIds("the genotypes", pedigree["IID"], pedigree["FID"], self._pedigree.index)
-        rows = join_samples(own, sample_ids(table, id_column, "the table"))
+        other = sample_ids(table, "the table", [] if id_column is None else [id_column])
         names = [covariates] if isinstance(covariates, str) else list(covariates)
         check_covariate_names(names, self._names, target)
-        columns = {name: table_column(table, name, "covariate") for name in names}
-        X, y = self, None
-        if target is not None:
-            kept, y = _target_values(table, target, rows)
-            X, rows = (self if len(kept) == len(self) else self[kept]), rows[kept]
-        if names:
-            if absent := X.samples[rows < 0].tolist():
-                warn(
-                    f"{len(absent):,} samples are not in the table, so their covariates are "
-                    f"missing: {list_names(absent)}."
-                )
-            added = pd.DataFrame(columns).reindex(rows).reset_index(drop=True)
-            X = replace(
-                X,
-                _names=np.concatenate([X._names, np.array(names, object)]),
-                _records=np.concatenate([X._records, np.full(len(names), "", object)]),
-                _covariates=pd.concat([X._covariates, added], axis="columns"),
-            )
-        return Joined(X, y, len(self) - len(X))
+        codes = MissingCodes.from_arguments(missing, numeric)
+        if unknown := sorted(set(codes.numeric) - set(map(str, table.columns))):
+            raise ValueError(f"numeric lists {list_names(unknown)}, which the table lacks.")
+        own = pedigree_ids(self._pedigree)
+        found = find_phenotypes(own, other, table, target, names, codes, "id_column")
+        log.log(logging.WARNING if found.join.n_own_unmatched else logging.INFO, found.join.note)
+        if found.codes_note:
+            log.warning(found.codes_note)
+        return with_phenotypes(self, found)
 
 
 @set_module("leanforest.pickles")
 @dataclass(frozen=True, eq=False)
 class Joined:
-    """Genotypes with their covariates, the target of each row, and how many had no target."""
+    """Genotypes with their covariates, the target of each row, and how many had no target.
+
+    `key` names the table's columns that were matched. `n_not_in_table` counts the samples without
+    a row, and `n_not_genotyped` the rows without a sample.
+    """
 
     X: Genotypes
     y: Any
     n_dropped: int
+    # None in a pickle of 0.2.0.
+    _: KW_ONLY
+    key: tuple[str, ...] | None = None
+    n_not_in_table: int | None = None
+    n_not_genotyped: int | None = None
 
 
-def from_calls(calls: Calls, header: Header) -> Genotypes:
-    no_covariates = pd.DataFrame(index=range(len(header.pedigree)))
-    return Genotypes(calls, header.pedigree, header.names, header.records, no_covariates)
+def with_phenotypes(genotypes: Genotypes, found: Phenotypes) -> Joined:
+    X, join = genotypes if len(found.kept) == len(genotypes) else genotypes[found.kept], found.join
+    if names := found.covariates.columns.tolist():
+        if absent := X.samples[join.rows[found.kept] < 0].tolist():
+            warn(
+                f"{len(absent):,} samples are not in the table, so their covariates are "
+                f"missing: {list_names(absent)}."
+            )
+        codes = X._missing_codes.beside(X._covariates.columns, found.codes, names)
+        X = replace(
+            X,
+            _names=np.concatenate([X._names, np.array(names, object)]),
+            _records=np.concatenate([X._records, np.full(len(names), "", object)]),
+            _covariates=pd.concat([X._covariates, found.covariates], axis="columns"),
+        )
+        X = with_missing_codes(X, codes, names)
+    return Joined(
+        X,
+        found.y,
+        len(genotypes) - len(X),
+        key=join.key,
+        n_not_in_table=join.n_own_unmatched,
+        n_not_genotyped=join.n_other_unmatched,
+    )
+
+
+def with_missing_codes(
+    genotypes: Genotypes, codes: MissingCodes, fresh: Sequence[str] = ()
+) -> Genotypes:
+    """Mask these codes in the covariates, and no others. The `fresh` ones are as written."""
+    written = genotypes._covariates.copy()
+    if genotypes._as_written is not None:
+        for name in genotypes._as_written.columns.intersection(written.columns).difference(fresh):
+            written[name] = genotypes._as_written[name]
+    is_coded = codes.find(written).any(axis=0)
+    return replace(
+        genotypes,
+        _covariates=codes.mask(written),
+        _missing_codes=codes,
+        _as_written=written.loc[:, is_coded] if is_coded.any() else None,
+    )
+
+
+def from_calls(calls: Calls, header: Header, codes: MissingCodes = NO_CODES) -> Genotypes:
+    pedigree = header.pedigree.copy()
+    if "phenotype" in pedigree:
+        written = pedigree[["phenotype"]]
+        pedigree["phenotype"] = with_plink_codes(codes, written, ()).mask(written)["phenotype"]
+        codes.attach(pedigree)
+    no_covariates = pd.DataFrame(index=range(len(pedigree)))
+    return Genotypes(calls, pedigree, header.names, header.records, no_covariates)
 
 
 def source_rows(genotypes: Genotypes) -> np.ndarray:
@@ -229,12 +298,19 @@ def with_variants(
     )
 
 
-def as_trained(genotypes: Genotypes, wanted: dict[str, str], owner: str) -> Genotypes:
+def as_trained(
+    genotypes: Genotypes, wanted: dict[str, str], trained: Sequence[str], owner: str
+) -> Genotypes:
     """Return the variants with these names and records, coded alike, and the covariates."""
+    offered = genotypes
+    if genotypes._with_excluded is not None and any(
+        Variant.of(record).position.startswith("-") for record in wanted.values()
+    ):
+        offered = genotypes._with_excluded[source_rows(genotypes)]
     columns, swapped = match_variants(
-        wanted, genotypes._names.tolist(), genotypes._records.tolist(), owner
+        wanted, trained, offered._names.tolist(), offered._records.tolist(), owner
     )
-    calls = genotypes[:, columns]._calls.swap(swapped)
+    calls = offered[:, columns]._calls.swap(swapped)
     names, records = (np.array(list(each), object) for each in (wanted, wanted.values()))
     return with_variants(genotypes[:, ~genotypes._is_variant], calls, names, records)
 
@@ -249,23 +325,6 @@ def check_covariate_names(names: Sequence[str], others: np.ndarray, target: Hash
         if name in taken:
             raise ValueError(f"The covariate {name!r} has the name of another feature.")
         taken.add(name)
-
-
-def _target_values(
-    table: pd.DataFrame, target: Hashable, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the samples that have a target, and their targets."""
-    column = table_column(table, target, "target")
-    kept = np.flatnonzero((rows >= 0) & column.notna().to_numpy()[rows])
-    if not kept.size:
-        raise ValueError(f"No sample has a value for the target {target!r}.")
-    y = column.iloc[rows[kept]].infer_objects().to_numpy()
-    if y.dtype.kind in "if" and y.min() == _PLINK_MISSING:
-        warn(
-            f"The lowest value of the target {target!r} is -9, which is taken as a number. If it "
-            "is PLINK's code for a missing value, replace it with NaN."
-        )
-    return kept, y
 
 
 def positions_of(key: Any, labels: np.ndarray, what: str) -> np.ndarray:

@@ -1,18 +1,16 @@
 """The three files of a PLINK 1 set."""
 
-import csv
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from leanforest import _core
 from leanforest._data.calls import Calls
 from leanforest._data.size_limits import check_size
-from leanforest.genotypes._matching import variant_names
+from leanforest.genotypes._plink_text import read_bim, read_fam
 from leanforest.genotypes._source import Header
 
 _SUFFIXES = (".bed", ".bim", ".fam")
@@ -28,6 +26,8 @@ class PlinkSource:
     path: Path
     n_samples: int
     n_variants: int
+    # The lines of the .bim with a negative position, by which PLINK excludes a variant.
+    excluded: tuple[int, ...] = ()
 
     @staticmethod
     def recognizes(path: str | os.PathLike[str]) -> bool:
@@ -45,10 +45,11 @@ class PlinkSource:
             raise FileNotFoundError(
                 f"A PLINK 1 set needs a .bed, a .bim and a .fam; not found: {', '.join(absent)}."
             )
-        header = Header(_read_fam(fam), *_read_bim(bim))
-        source = cls(bed, len(header.pedigree), len(header.names))
+        pedigree, (names, records, positions) = read_fam(fam), read_bim(bim)
+        out = positions < 0
+        source = cls(bed, len(pedigree), len(names), tuple(np.flatnonzero(out).tolist()))
         source._check()
-        return source, header
+        return source, Header(pedigree, names[~out], records[~out], (names[out], records[out]))
 
     def _check(self) -> None:
         check_size(self.n_samples, self.n_variants)
@@ -74,6 +75,9 @@ class PlinkSource:
     def read(self, variants: np.ndarray, samples: np.ndarray | None = None) -> Calls:
         self._check()  # another machine may see another file under the path, or none
         by_variant = self._layout()[0]
+        if self.excluded:
+            included = np.delete(np.arange(self.n_variants), self.excluded)
+            variants = np.concatenate([included, self.excluded])[variants]
         variants = np.ascontiguousarray(variants, np.uint32)
         samples = None if samples is None else np.ascontiguousarray(samples, np.uint32)
         n_rows = self.n_samples if samples is None else len(samples)
@@ -90,45 +94,3 @@ class PlinkSource:
                 by_variant=by_variant,
             )
         return Calls.whole(packed, n_rows)
-
-
-def _read_fields(path: Path, columns: list[str]) -> pd.DataFrame:
-    try:
-        fields = pd.read_csv(
-            path, sep=r"\s+", header=None, dtype=object, na_filter=False, quoting=csv.QUOTE_NONE
-        )
-    except ValueError as error:
-        raise ValueError(f"Cannot read {str(path)!r}: {str(error).strip()}.") from None
-    short = np.flatnonzero(fields.iloc[:, -1] == "")
-    if fields.shape[1] != len(columns) or short.size:
-        line = short[0] + 1 if fields.shape[1] == len(columns) else 1
-        raise ValueError(
-            f"Line {line} of {str(path)!r} does not have the {len(columns)} fields "
-            f"{', '.join(columns)}."
-        )
-    return fields.set_axis(columns, axis="columns")
-
-
-def _read_bim(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    bim = _read_fields(path, ["chromosome", "id", "centimorgans", "position", "A1", "A2"])
-    positions = pd.to_numeric(bim["position"], errors="coerce").to_numpy(np.float64)
-    wrong = np.flatnonzero(~(np.abs(positions) < 2**53) | (positions != positions.round()))
-    if wrong.size:
-        raise ValueError(
-            f"Line {wrong[0] + 1} of {str(path)!r} has the position "
-            f"{bim['position'].iloc[wrong[0]]!r}, which is not a whole number."
-        )
-    ids, chromosomes, counted, other = (bim[n].tolist() for n in ("id", "chromosome", "A1", "A2"))
-    places = map(str, positions.astype(np.int64).tolist())
-    fields = zip(ids, chromosomes, places, counted, other, strict=True)
-    records = list(map(" ".join, fields))
-    return np.array(variant_names(ids, records), object), np.array(records, object)
-
-
-def _read_fam(path: Path) -> pd.DataFrame:
-    fam = _read_fields(path, ["FID", "IID", "father", "mother", "sex", "phenotype"])
-    phenotype = pd.to_numeric(fam["phenotype"], errors="coerce").astype(np.float64)
-    phenotype = phenotype.mask(phenotype == -9)
-    if phenotype.dropna().isin([0, 1, 2]).all():  # controls and cases, where 0 is missing too
-        phenotype = phenotype.mask(phenotype == 0)
-    return fam.assign(sex=fam["sex"].map({"1": "male", "2": "female"}), phenotype=phenotype)

@@ -12,11 +12,15 @@ from leanforest._data.calls import Calls
 class Header(NamedTuple):
     """All that is known without reading a call."""
 
-    # A row for each sample, with the columns of `Genotypes.pedigree`, numbered from 0.
+    # A row for each sample, with the columns of `Genotypes.pedigree`, numbered from 0. Its
+    # phenotype may hold PLINK's missing codes.
     pedigree: pd.DataFrame
     # Each variant's feature name, and its `Variant` as a record.
     names: np.ndarray
     records: np.ndarray
+    # The names and records of the variants that the file marks as excluded. For `read`, their
+    # positions follow those of the others.
+    excluded: tuple[np.ndarray, np.ndarray] = (np.empty(0, object), np.empty(0, object))
 
 
 class GenotypeSource(Protocol):

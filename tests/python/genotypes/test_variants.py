@@ -74,6 +74,55 @@ def test_repeated_and_absent_ids(as_genotypes):
     assert_array_equal(model.encode(other), COUNTS[:, [0, 1, 3, 4, 6]])
 
 
+@pytest.mark.parametrize("id_", [".", "rs1"])
+def test_an_insertion_is_not_the_deletion_at_its_locus(as_genotypes, id_):
+    bim = [f"1 {id_} 0 5 AT A", f"1 {id_} 0 5 A AT"]
+    both = as_genotypes(COUNTS[:, :2], bim)
+    reordered = as_genotypes(COUNTS[:, [1, 0]], bim[::-1])
+    assert_array_equal(forest().fit(both, Y).encode(reordered), COUNTS[:, :2])
+    deletion = forest().fit(both[:, [0]], Y)
+    with pytest.raises(ValueError, match="insertion of a deletion"):
+        deletion.predict(as_genotypes(COUNTS[:, [1]], bim[1:]))
+    alone = forest().fit(as_genotypes(COUNTS[:, :1], bim[:1]), Y)
+    assert_array_equal(alone.encode(reordered), COUNTS[:, :1])
+
+
+def test_an_indel_with_an_id_of_its_own_may_be_swapped(as_genotypes):
+    model = forest().fit(as_genotypes(COUNTS[:, :1], ["1 rs1 0 5 AT A"]), Y)
+    swapped = as_genotypes(2 - COUNTS[:, :1], ["1 rs1 0 5 A AT"])
+    assert_array_equal(model.encode(swapped), COUNTS[:, :1])
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "is_same"),
+    [
+        ("23 1", "X 1", True),
+        ("20 19", "chrX 1", True),
+        ("X 38", "39 1", True),
+        ("33 29", "MT X", True),
+        ("25 1", "PAR1 X", True),
+        ("1 2", "chr01 2", True),
+        ("20 22", "X 19", False),
+        ("20 1", "X 1", False),
+        ("23 29", "X 1", False),
+        ("X 29", "23 1", False),
+        ("23 X", "X 1", False),
+        ("26 38", "MT 1", False),
+    ],
+)
+def test_chromosome_codes_are_read_as_the_species_has_them(as_genotypes, trained, new, is_same):
+    def with_codes(codes):
+        first, second = codes.split()
+        return as_genotypes(COUNTS[:, :2], [f"{first} . 0 5 A G", f"{second} rs1 0 9 A G"])
+
+    model = forest().fit(with_codes(trained), Y)
+    if is_same:
+        assert_array_equal(model.encode(with_codes(new)), COUNTS[:, :2])
+    else:
+        with pytest.raises(ValueError, match="missing 1 of the 2 variants"):
+            model.predict(with_codes(new))
+
+
 def test_a_stored_schema_is_checked(as_genotypes):
     schema = infer_schema(as_genotypes(COUNTS[:, :2]))[0]
     assert Schema.from_json(schema.to_json()) == schema

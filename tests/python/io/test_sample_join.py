@@ -82,6 +82,93 @@ def test_a_join_that_cannot_be_right_is_refused(as_genotypes, columns, options, 
         as_genotypes(COUNTS).join(pd.DataFrame(columns), **options)
 
 
-def test_a_target_of_minus_nine_is_questioned(as_genotypes):
-    with pytest.warns(UserWarning, match="-9"):
-        as_genotypes(COUNTS).join(pd.DataFrame({"id": ["s1", "s2"], "y": [1.5, -9]}), target="y")
+def with_ids(as_genotypes, ids, families=None):
+    fam = [f"{family} {id_} 0 0 0 0" for family, id_ in zip(families or ids, ids, strict=True)]
+    return as_genotypes(COUNTS[: len(ids)], fam=fam)
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        (["001", "020", "300"], ["1", "20", "300"]),
+        (["1", "20", "300"], ["001", "020", "300"]),
+        (["01", "2", "100000"], ["1.0", "2.0", "1e+05"]),
+        (["001", "2a", "b-3"], ["X001", "X2a", "b.3"]),
+        (["1", "2", "c"], ["X01", "X02", "c"]),
+        (["7", "007", "8"], ["7", "007", "8"]),
+        (["1", "2", "9007199254740993"], [1, 2.0, 9007199254740993]),
+    ],
+)
+def test_respelled_ids_find_their_samples(as_genotypes, own, other):
+    table = pd.DataFrame({"IID": pd.Series(other, dtype=object), "y": [10, 20, 30]})
+    assert with_ids(as_genotypes, own).join(table[::-1], target="y").y.tolist() == [10, 20, 30]
+
+
+def test_ids_that_merely_look_alike_stay_apart(as_genotypes):
+    table = pd.DataFrame({"IID": ["5", "12", "1.1", "a.b", "7"], "y": [10, 20, 30, 40, 50]})
+    genotypes = with_ids(as_genotypes, ["5", "X12", "1.10", "a-b", "7", "007"])
+    assert genotypes.join(table, target="y").X.samples.tolist() == ["5", "7"]
+
+
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [(["07", "007", "8"], ["7", "8"]), (["7", "007", "08"], ["7", "8"]), (["7", "007"], [7, 8])],
+)
+def test_a_lost_spelling_that_fits_two_samples_is_refused(as_genotypes, own, other):
+    with pytest.raises(ValueError, match=r"'007'.* differ only in spelling"):
+        with_ids(as_genotypes, own).join(pd.DataFrame({"IID": other, "y": [3, 4]}), target="y")
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "expected"),
+    [
+        ("nnn", "nsn", [10, 30]),
+        ("nss", "000", [10, 20, 30]),
+        ("nss", "123", [10, 20, 30]),
+        ("000", "nss", [10, 20, 30]),
+        ("123", "000", [10, 20, 30]),
+        (["01", "01", "02"], [1, 1, 2], [10, 20, 30]),
+        # Here family 1 is a family, though its member is called 1 too.
+        ("111", "211", [20, 30]),
+    ],
+)
+def test_samples_of_different_families_are_never_paired(as_genotypes, own, other, expected):
+    table = pd.DataFrame({"FID": list(other), "IID": [1, 2, 3], "y": [10, 20, 30]})
+    assert with_ids(as_genotypes, "123", own).join(table, target="y").y.tolist() == expected
+
+
+def test_another_cohort_that_is_numbered_alike_is_refused(as_genotypes):
+    table = pd.DataFrame({"FID": "s", "IID": [1, 2, 3], "y": [10, 20, 30]})
+    with pytest.raises(ValueError, match=r"other families \(FID\)"):
+        with_ids(as_genotypes, "123", "nnn").join(table, target="y", id_column="IID")
+
+
+@pytest.mark.parametrize("counter", ["No", "index", "Unnamed: 0", "rownames", "X"])
+@pytest.mark.parametrize("numbers", [[1, 2, 3], [4, 1, 2]])
+def test_a_counter_is_never_matched_to_ids(as_genotypes, counter, numbers):
+    genotypes = with_ids(as_genotypes, "1234")
+    table = pd.DataFrame({counter: numbers, "mouse_id": [3, 2, 1], "y": [30, 20, 10]})
+    for indexed in table, table.set_index(counter), table.set_index([counter, "mouse_id"]):
+        assert genotypes.join(indexed, target="y").y.tolist() == [10, 20, 30]
+    alone = table.drop(columns="mouse_id").set_index(counter)
+    with pytest.raises(ValueError, match=r"seems to number the rows.*id_column"):
+        genotypes.join(alone, target="y")
+    assert len(genotypes.join(alone, target="y", id_column=counter).y) == 3
+
+
+def test_the_key_is_the_column_that_fits_the_samples(as_genotypes):
+    genotypes = with_ids(as_genotypes, "abc")
+    table = pd.DataFrame({"sample_id": list("xyz"), "id": list("cba"), "y": [30, 20, 10]})
+    joined = genotypes.join(table, target="y")
+    assert (joined.y.tolist(), joined.key) == ([10, 20, 30], ("id",))
+    with pytest.raises(ValueError, match=r"'sample_id' and .*'id' pair .* differently.*id_column"):
+        genotypes.join(table.assign(sample_id=list("abc")), target="y")
+
+
+def test_a_join_says_what_each_side_lost(as_genotypes, caplog):
+    table = pd.DataFrame({"FID": "0", "IID": list("abxyz"), "y": [1.5, np.nan, 3, 4, 5]})
+    joined = with_ids(as_genotypes, "abc").join(table, target="y")
+    assert (joined.key, joined.n_dropped) == (("FID", "IID"), 2)
+    assert (joined.n_not_in_table, joined.n_not_genotyped) == (1, 3)
+    assert "by 'IID' within 'FID'. Without a partner: 1 in the genotypes and 3 in" in caplog.text
+    assert not np.shares_memory(joined.y, table["y"].to_numpy())
