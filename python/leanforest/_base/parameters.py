@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from leanforest._compat import Interval, RealNotInt, StrOptions
 from leanforest._data.schema import Schema
 from leanforest._data.size_limits import MAX_TREES
+from leanforest._data.tasks import TASKS
 
 UNLIMITED = sys.maxsize
 
@@ -38,6 +39,7 @@ _SHARED: Constraints = {
     "min_samples_leaf": [count_from(1), Interval(RealNotInt, 0, 1, closed="neither")],
     "gain_factor": [SHARE, "array-like", Mapping],
     "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+    "task": [StrOptions({"auto", *TASKS})],
     "n_jobs": [Integral, None],
     "random_state": ["random_state"],
 }

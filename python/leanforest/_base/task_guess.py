@@ -1,84 +1,234 @@
 """The one rule that tells the task, where neither an estimator nor an option says it."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from leanforest._base.training import TrainingData
-from leanforest._data.messages import warn
-from leanforest._data.tasks import Classification, Regression, Target, Task
+from leanforest._data.columns import coded_to_numeric, read_coded
+from leanforest._data.inference import infer_schema
+from leanforest._data.levels import ColumnError
+from leanforest._data.matrix import matrix_columns, matrix_rows
+from leanforest._data.messages import count
+from leanforest._data.size_limits import MAX_CLASSES
+from leanforest._data.tasks import TASKS, Classification, Regression, Target, Task
+from leanforest._data.tasks.base import target_array
+from leanforest._data.text import numbers_in_text
 
-# So few integers are always classes. Up to the second limit, the features decide.
-_FEW_CLASSES, _MOST_CLASSES = 10, 30
+# Three labels are in the features' order a third of the time, and lose little as classes.
+_ALWAYS_CLASSES = 3
+# Without any evidence, up to this many values are classes.
+_FEW_CLASSES = 10
+# More labels than this are numbered from 0 or 1 without gaps, as measurements seldom are.
+_MOST_UNNUMBERED = 30
 _ROWS_PER_CLASS = 3
-# Counts thin out: their largest value is at least this much rarer than their commonest.
-_THIN_TAIL = 10
-# An ordered y is explained about as well by its trend as by its classes, and more than ten
-# unordered labels ten times worse or more. This ratio leaves room for a curved trend.
-_UNORDERED_RATIO = 1.5
-_N_SHUFFLES, _N_BEST_COLUMNS, _MOST_ROWS_PER_VALUE = 3, 10, 100
+
+# The features are sampled, so the work is bounded. No value outweighs the others either.
+_ROWS_PER_VALUE, _ROWS, _CELLS = (10, 100), 2000, 1 << 25
+_N_SHUFFLES, _N_BEST_COLUMNS = 3, 10
+# What the best columns explain on n rows is real if it beats chance by this many √(df) / n.
+_MARGIN = 20
+# Of what k values explain as classes, a trend explains all if they are ordered, and 1 / (k - 1) on
+# average if not. The border is this multiple of the geometric mean of the two.
+_BORDER, _BORDER_IF_PEAKED = 1.5, 1.0
+
+
+class Decision(NamedTuple):
+    """A task, and a clause about the target that says why, such as "since it holds text"."""
+
+    task: type[Task]
+    reason: str
+
+    def attributes(self) -> dict[str, str]:
+        return {"task_": self.task.name, "task_reason_": self.reason}
+
+
+class LazyTable(NamedTuple):
+    """An X too large to hold. `read` takes sorted rows and columns, and returns a table."""
+
+    n_columns: int
+    read: Callable[[np.ndarray, np.ndarray], Any]
 
 
 def guess_task(
     X: Any, y: Any, remedy: str, categorical_features: Any = "from_dtype", n_jobs: int | None = None
 ) -> type[Task]:
-    """Take text, booleans, two whole values or a few integers that repeat for classes.
+    return decide_task(X, y, remedy, categorical_features, n_jobs).task
 
-    A few counts cannot be told from unbalanced labels, and get a warning that ends in `remedy`.
-    With X None, a y that only the features could settle is refused.
+
+def resolve_task(
+    task: str, X: Any, y: Any, categorical_features: Any = "from_dtype", n_jobs: int | None = None
+) -> Decision:
+    """Resolve an estimator's `task` parameter."""
+    if task != "auto":
+        return Decision(TASKS[task], "as task says")
+    remedy = "Set task to 'regression' or 'classification'."
+    return decide_task(X, y, remedy, categorical_features, n_jobs)
+
+
+def decide_task(
+    X: Any, y: Any, remedy: str, categorical_features: Any = "from_dtype", n_jobs: int | None = None
+) -> Decision:
+    """Tell classes from numbers, as docs/input.md describes. A refusal ends in `remedy`.
+
+    A y that no task can read is passed on as regression, whose reader names the fault.
     """
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        return Classification
-    values = np.asarray(y)
-    if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
-        return Regression
-    values = pd.Series(values.ravel()).infer_objects()
-    if values.dtype.kind not in "iuf":
-        return Regression if values.dtype.kind in "cmM" else Classification
-    distinct, repeats = np.unique(values, return_counts=True)
-    if values.dtype.kind == "f":
-        is_binary = len(distinct) == 2 and (distinct == distinct.round()).all()
-        return Classification if is_binary else Regression
-    if len(distinct) > min(_MOST_CLASSES, max(2, len(values) // _ROWS_PER_CLASS)):
-        return Regression
-    if len(distinct) > _FEW_CLASSES:
-        if X is None:
-            raise ValueError(f"y's {len(distinct)} integers may be classes or numbers. {remedy}")
-        data = TrainingData.read(X, values, None, Classification, categorical_features, "y")
-        return Classification if _is_unordered(data, n_jobs) else Regression
-    if len(distinct) > 2 and repeats[-1] * _THIN_TAIL <= repeats.max():
-        warn(
-            f"y is taken for {len(distinct)} unordered classes, but its integers thin out as "
-            f"counts do. {remedy}"
+
+    def decide(column: Any) -> Decision:
+        found = _by_type(column, remedy)
+        if isinstance(found, Decision):
+            return found
+        return _by_numbers(X, found, remedy, categorical_features, n_jobs)
+
+    if (values := np.asarray(y)).ndim != 2:
+        return decide(y) if values.ndim == 1 else Decision(Regression, "since it is no column")
+    columns = [each for _, each in y.items()] if isinstance(y, pd.DataFrame) else list(values.T)
+    if len(columns) == 1:
+        return decide(columns[0])
+    are_flags = all(pd.Series(each).nunique() <= 2 for each in columns)
+    if not are_flags and all(decide(each).task is Classification for each in columns):
+        raise ValueError(
+            f"y's {len(columns)} columns look like labels, but only regression takes several "
+            f"outputs. Fit each column alone, unless they are ordered numbers. {remedy}"
         )
-    return Classification
+    return Decision(Regression, f"since it has {len(columns)} columns")
 
 
-def _is_unordered(data: TrainingData, n_jobs: int | None) -> bool:
-    """Whether the features tell y's values apart far better than they follow their order."""
-    table, rng = data.scan_table(n_jobs), np.random.default_rng(0)
-    classes, y = data.target.task, data.target.y
-    # Only some rows of each value count, or the commonest value would decide alone.
-    rows = rng.permutation(len(y))
-    rows = rows[pd.Series(rows).groupby(y[rows]).cumcount() < _MOST_ROWS_PER_VALUE]
-    weights = np.bincount(rows, minlength=len(y))
-    # A category with many levels can single out the values of an ordered y too.
-    is_number = data.schema.level_counts() == 0
-    columns = is_number | ~is_number.any()
-
-    def explained(task: Task, values: np.ndarray) -> float:
-        other = replace(data, target=Target(task, values), sample_weight=weights)
-        squares = other.correlations(n_jobs, table)[columns] ** 2
-        return float(np.sort(squares)[-_N_BEST_COLUMNS:].sum())
-
-    def shuffled() -> np.ndarray:
-        labels = y.copy()
-        labels[rows] = rng.permutation(y[rows])
+def _by_type(y: Any, remedy: str) -> Decision | np.ndarray:
+    """Return y as numbers, unless its type or its text settles the task."""
+    if isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype):
+        if dtype.ordered and dtype.categories.dtype.kind in "iuf" and len(pd.unique(y)) > 2:
+            return Decision(Regression, "since it is an ordered category of numbers")
+        return Decision(Classification, "since it is categorical")
+    values = pd.Series(np.asarray(y)).infer_objects()
+    if values.dtype.kind in "iuf":
+        return values.to_numpy()
+    if values.dtype.kind in "cmM" or values.isna().any():
+        return Decision(Regression, "since it holds neither labels nor numbers")
+    labels = Decision(Classification, f"since it holds {count(values.nunique(), 'distinct label')}")
+    if values.dtype.kind == "b":
         return labels
+    try:
+        written = read_coded(values.to_numpy(object))
+        found = numbers_in_text(written)
+    except ColumnError as error:
+        raise ValueError(f"y {error}.") from None
+    if found is None:
+        return labels
+    numbers = coded_to_numeric(found[0])
+    if (gaps := np.flatnonzero(np.isnan(numbers))).size:
+        raise ValueError(
+            f"y holds numbers, but {values[gaps[0]]!r} in row {gaps[0]}. Drop rows without a "
+            f"target, unless that is a label. {remedy}"
+        )
+    is_text = isinstance(values[0], str)
+    return labels if is_text and (found[1] or values.nunique() <= _FEW_CLASSES) else numbers
 
-    by_trend = explained(Regression(), y.astype(np.float64))
-    by_chance = np.mean([explained(classes, shuffled()) for _ in range(_N_SHUFFLES)])
-    margin = (int(y.max()) + 1) / len(rows)  # what one more column of noise would explain
-    return bool(explained(classes, y) > _UNORDERED_RATIO * (by_trend + by_chance) + margin)
+
+def _by_numbers(
+    X: Any, y: np.ndarray, remedy: str, categorical_features: Any, n_jobs: int | None
+) -> Decision:
+    if not (np.isfinite(y) & (y == y.round())).all():
+        return Decision(Regression, "since it holds fractions")
+    distinct, repeats = np.unique(y, return_counts=True)
+    its_values = f"its {count(n_values := len(distinct), 'whole number')}"
+    if n_values > max(2, len(y) // _ROWS_PER_CLASS):
+        return Decision(Regression, f"since {its_values} seldom repeat")
+    if n_values <= _ALWAYS_CLASSES:
+        return Decision(Classification, f"since it holds only {count(n_values, 'whole number')}")
+    are_numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] < n_values
+    if n_values > (MAX_CLASSES if are_numbered else _MOST_UNNUMBERED):
+        return Decision(Regression, f"since {its_values} are too many for labels")
+    if X is None:
+        raise ValueError(f"y's {n_values} integers may be classes or numbers. {remedy}")
+
+    is_peaked = _is_peaked(repeats)
+    sample = _sample(X, Target(Classification(distinct), _codes(distinct, y)), categorical_features)
+    evidence = _evidence(sample, n_jobs)
+    follows_order = Decision(Regression, f"since the features follow the order of {its_values}")
+    if evidence.tells_values_apart:
+        border = (_BORDER_IF_PEAKED if is_peaked else _BORDER) / math.sqrt(n_values - 1)
+        if evidence.share_of_trend >= border:
+            return follows_order
+        return Decision(Classification, f"since the features tell {its_values} apart in no order")
+    if evidence.has_trend:
+        return follows_order
+    if is_peaked:
+        return Decision(Regression, f"since {its_values} thin out from one peak, as scores do")
+    if n_values > _FEW_CLASSES:
+        return Decision(Regression, f"since the features do not tell {its_values} apart")
+    return Decision(Classification, f"since nothing shows an order in {its_values}")
+
+
+def _codes(distinct: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.searchsorted(distinct, y).astype(np.uint32)
+
+
+def _is_peaked(repeats: np.ndarray) -> bool:
+    """Whether the frequencies fall away from the commonest value, to a third or less at one end."""
+    # Square roots of counts vary alike, so a rise of 2 is about three standard deviations.
+    roots, peak = np.sqrt(repeats), repeats.argmax()
+    rises = (side - np.minimum.accumulate(side) for side in (roots[peak:], roots[peak::-1]))
+    thins_out = 3 * min(repeats[0], repeats[-1]) <= repeats[peak]
+    return bool(thins_out) and all(rise.max() <= 2 for rise in rises)
+
+
+def _sample(X: Any, target: Target, categorical_features: Any) -> TrainingData:
+    """Return some rows of each value, and as many columns as is cheap."""
+    rng, y = np.random.default_rng(0), target.y
+    rows, each = rng.permutation(len(y)), np.clip(_ROWS // (int(y.max()) + 1), *_ROWS_PER_VALUE)
+    rows = np.sort(rows[pd.Series(rows).groupby(y[rows]).cumcount() < each])
+
+    def some_of(columns: np.ndarray) -> np.ndarray:
+        return np.sort(rng.permutation(columns)[: _CELLS // len(rows)])
+
+    if isinstance(X, LazyTable):
+        schema, matrix = infer_schema(X.read(rows, some_of(np.arange(X.n_columns))))
+    else:
+        schema, matrix = infer_schema(X, categorical_features)
+        target_array(y, matrix.n_rows, "y")
+        # A category with many levels can single out the values of an ordered y too.
+        is_number = schema.level_counts() == 0
+        columns = some_of(np.flatnonzero(is_number | ~is_number.any()))
+        schema = schema.select(columns.tolist())
+        matrix = matrix_columns(matrix_rows(matrix, rows), columns)
+    return TrainingData(None, schema, matrix, Target(target.task, y[rows]), None)
+
+
+class _Evidence(NamedTuple):
+    tells_values_apart: bool
+    has_trend: bool
+    # Of what the best columns explain of the values as classes.
+    share_of_trend: float
+
+
+def _evidence(data: TrainingData, n_jobs: int | None) -> _Evidence:
+    table, rng = data.scan_table(n_jobs), np.random.default_rng(0)
+
+    def explained(task: Task, y: np.ndarray) -> np.ndarray:
+        return replace(data, target=Target(task, y)).correlations(n_jobs, table) ** 2
+
+    def best(squares: np.ndarray) -> np.ndarray:
+        return np.argsort(squares, kind="stable")[-_N_BEST_COLUMNS:]
+
+    def strength(squares: np.ndarray) -> float:
+        """A log likelihood ratio for each row, so that one nearly perfect column is enough."""
+        return float(-np.log1p(-np.minimum(squares[best(squares)], 0.99)).sum())
+
+    def measure(task: Task, y: np.ndarray, freedom: int) -> tuple[np.ndarray, bool]:
+        """Return what each column explains, and whether the best explain more than chance."""
+        squares = explained(task, y)
+        shuffled = (explained(task, rng.permutation(y)) for _ in range(_N_SHUFFLES))
+        lead = strength(squares) - np.mean(list(map(strength, shuffled)))
+        return squares, bool(lead > _MARGIN * math.sqrt(freedom) / len(y))
+
+    codes = data.target.y
+    as_classes, tells_apart = measure(data.target.task, codes, int(codes.max()))
+    as_trend, has_trend = measure(Regression(), codes.astype(np.float64), 1)
+    columns = best(as_classes)
+    share = as_trend[columns].sum() / (as_classes[columns].sum() or 1)
+    return _Evidence(tells_apart, has_trend, float(share))

@@ -57,8 +57,8 @@ def numbers_in_text(column: Coded) -> tuple[Coded, bool] | None:
     if not words:
         if not are_codes or kinds_among(written) != {Kind.CATEGORY}:
             return read, False
-        codes = [int(value) if isinstance(value, float) else value for value in read.values]
-        return Coded(column.indices, codes), True
+        codes = (int(value) if isinstance(value, float) else value for value in read.values)
+        return Coded(column.indices, list(codes)), True
     n_unusual = sum(map(_is_number_like, words))
     are_mostly_numbers = len(numbers) + n_unusual > max(_FEW_VALUES, len(values) // 2)
     if not are_mostly_numbers or (are_codes and n_unusual <= _FEW_VALUES):

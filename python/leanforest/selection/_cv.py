@@ -133,6 +133,7 @@ class ForestSelectorCV(BaseForestSelector):
         budget: float | None = None,
         method: str = "search",
         screen: float | None = None,
+        task: str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -145,12 +146,13 @@ class ForestSelectorCV(BaseForestSelector):
         self.budget = budget
         self.method = method
         self.screen = screen
+        self.task = task
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose k, select and refit. Rows with the same label in `groups` share a fold."""
-        spec, ranker = selector_spec(self, X, y)
+        spec, ranker, decision = selector_spec(self, X, y)
         data = spec.read(X, y, sample_weight)
         most = min(self.max_features_to_select, spec.max_selected or self.max_features_to_select)
         limits = ranker.constraints(spec, data, most)
@@ -190,7 +192,7 @@ class ForestSelectorCV(BaseForestSelector):
             "all_features_scores_": on_all,
             "scoring_": scorer.name,
         }
-        return commit(self, self._refitted(spec, data, selected, constraints) | fitted)
+        return commit(self, self._refitted(spec, data, selected, constraints, decision) | fitted)
 
     def _check_state(self) -> None:
         super()._check_state()

@@ -8,7 +8,6 @@ from sklearn.base import clone
 from leanforest._bagging.estimator import BaseForest, check_forest, forest_spec
 from leanforest._bagging.spec import ForestSpec, RegularizedSpec
 from leanforest._base.parameters import draw_seed
-from leanforest._base.task_guess import guess_task
 from leanforest._base.training import TrainingData
 from leanforest._data.tasks import Task, estimator_for
 from leanforest.forest._families import REGULARIZED_FORESTS, fitted_estimator
@@ -20,20 +19,11 @@ def default_forest(task: type[Task]) -> BaseForest:
     return estimator_for(task, REGULARIZED_FORESTS).set_params(node_size=task.node_size)
 
 
-def guessed_forest(X: Any, y: Any, n_jobs: int | None) -> BaseForest:
-    remedy = "Set estimator to a RegularizedForestRegressor or a RegularizedForestClassifier."
-    return default_forest(guess_task(X, y, remedy, n_jobs=n_jobs))
-
-
 def seeded_forest(
-    estimator: BaseForest | None,
-    X: Any,
-    y: Any,
-    n_jobs: int | None = None,
-    random_state: Any = None,
+    estimator: BaseForest, n_jobs: int | None = None, random_state: Any = None
 ) -> RegularizedForest:
-    """Return a checked copy of `estimator`, or a default for y, with an integer seed."""
-    forest = guessed_forest(X, y, n_jobs) if estimator is None else clone(estimator)
+    """Return a checked copy of `estimator` with an integer seed."""
+    forest = clone(estimator)
     if not isinstance(forest, RegularizedForest):
         raise TypeError(
             "estimator must be a RegularizedForestRegressor or RegularizedForestClassifier; "

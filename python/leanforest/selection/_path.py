@@ -15,9 +15,10 @@ from leanforest._base import plotting
 from leanforest._base.executor import run_each
 from leanforest._base.folds import Fold, several_folds
 from leanforest._base.scoring import Scorer, as_error, standard_error
+from leanforest._base.task_guess import decide_task
 from leanforest._base.training import FitArguments
 from leanforest._public import set_module
-from leanforest.selection._forests import regularized_spec, seeded_forest
+from leanforest.selection._forests import default_forest, regularized_spec, seeded_forest
 
 
 @set_module("leanforest")
@@ -120,7 +121,10 @@ def selection_path(
     All values share the folds and the seed. `cv`, `scoring` and `groups` are as in
     `ForestSelectorCV`; threads and the seed are the estimator's.
     """
-    forest, values = seeded_forest(estimator, X, y), deepcopy(list(values))
+    if estimator is None:
+        remedy = "Set estimator to a RegularizedForestRegressor or a RegularizedForestClassifier."
+        estimator = default_forest(decide_task(X, y, remedy).task)
+    forest, values = seeded_forest(estimator), deepcopy(list(values))
     if not values:
         raise ValueError("values must hold at least one value.")
     forests = [clone(forest).set_params(**{param: value}) for value in values]

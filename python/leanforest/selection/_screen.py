@@ -9,10 +9,9 @@ from leanforest._base import plotting
 from leanforest._base.estimator import check_fitted, check_parameters
 from leanforest._base.parameters import SHARE, Constraints, shared_constraints
 from leanforest._base.support import Selector, selection_attributes
-from leanforest._base.task_guess import guess_task
+from leanforest._base.task_guess import resolve_task
 from leanforest._base.training import TrainingData
-from leanforest._compat import StrOptions
-from leanforest._data.tasks import TASKS, Task
+from leanforest._data.tasks import Task
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
 
@@ -42,14 +41,15 @@ class CorrelationScreen(Selector):
         True for each column that is kept.
     selected_features_ : ndarray
         Their names, or positions for an array, from the highest score down.
+    task_, task_reason_ : str
+        "regression" or "classification", and why y was taken for it.
     """
 
     scores_: np.ndarray
 
-    _parameter_constraints: ClassVar[Constraints] = {
-        "threshold": [SHARE],
-        "task": [StrOptions({"auto", *TASKS})],
-    } | shared_constraints("categorical_features", "n_jobs")
+    _parameter_constraints: ClassVar[Constraints] = {"threshold": [SHARE]} | shared_constraints(
+        "task", "categorical_features", "n_jobs"
+    )
 
     def __init__(
         self,
@@ -67,13 +67,13 @@ class CorrelationScreen(Selector):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score every column."""
         check_parameters(self)
-        task, listed = screen_task(self, X, y), self.categorical_features
-        data = TrainingData.read(X, y, sample_weight, task, listed, type(self).__name__)
+        listed = self.categorical_features
+        decision = resolve_task(self.task, X, y, listed, self.n_jobs)
+        data = TrainingData.read(X, y, sample_weight, decision.task, listed, type(self).__name__)
         scores = data.correlations(self.n_jobs)
         kept = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > self.threshold)]
-        return commit(
-            self, selection_attributes(kept) | {"_schema": data.schema, "scores_": scores}
-        )
+        fitted = selection_attributes(kept) | decision.attributes()
+        return commit(self, fitted | {"_schema": data.schema, "scores_": scores})
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -98,6 +98,4 @@ class CorrelationScreen(Selector):
 
 
 def screen_task(screen: CorrelationScreen, X: Any, y: Any) -> type[Task]:
-    remedy = "Set the screen's task to 'regression' or 'classification'."
-    listed = screen.categorical_features
-    return TASKS.get(screen.task) or guess_task(X, y, remedy, listed, screen.n_jobs)
+    return resolve_task(screen.task, X, y, screen.categorical_features, screen.n_jobs).task

@@ -17,22 +17,23 @@ from leanforest._base.estimator import check_fitted, model_inputs
 from leanforest._base.parameters import SHARE, Constraints, count_from, shared_constraints
 from leanforest._base.runner import Runner
 from leanforest._base.support import Selector, selection_attributes
+from leanforest._base.task_guess import Decision, resolve_task
 from leanforest._base.training import TrainingData
 from leanforest._compat import Interval, StrOptions, validate_parameters
 from leanforest._data.matrix import matrix_columns
 from leanforest._data.messages import warn
-from leanforest._data.tasks import fitted_task
+from leanforest._data.tasks import TASKS, fitted_task
 from leanforest._data.weights import or_ones
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
 from leanforest._trees.model import fitted_ensemble
 from leanforest.selection._constraints import SelectionConstraints
-from leanforest.selection._forests import refit, regularized_spec, seeded_forest
+from leanforest.selection._forests import default_forest, refit, regularized_spec, seeded_forest
 from leanforest.selection._ranking import Ranker
 from leanforest.selection._substitutes import find_substitutes
 from leanforest.selection._trials import Trials
 
-SHARED_CONSTRAINTS: Constraints = shared_constraints("n_jobs", "random_state") | {
+SHARED_CONSTRAINTS: Constraints = shared_constraints("task", "n_jobs", "random_state") | {
     "estimator": [object],  # `seeded_forest` checks it
     "costs": [Real, "array-like", Mapping, None],
     "budget": [Interval(Real, 0, None, closed="left"), None],
@@ -41,10 +42,17 @@ SHARED_CONSTRAINTS: Constraints = shared_constraints("n_jobs", "random_state") |
 }
 
 
+def _known_forest(selector: "BaseForestSelector") -> BaseForest | None:
+    """Return the forest that the parameters give, or None if it depends on y."""
+    if selector.estimator is None and isinstance(selector.task, str) and selector.task in TASKS:
+        return default_forest(TASKS[selector.task])
+    return selector.estimator
+
+
 def _has_classes(selector: "BaseForestSelector") -> bool:
     if selector.__sklearn_is_fitted__():
         return "classes_" in vars(selector)
-    return selector.estimator is None or is_classifier(selector.estimator)
+    return (forest := _known_forest(selector)) is None or is_classifier(forest)
 
 
 class BaseForestSelector(Selector):
@@ -55,6 +63,7 @@ class BaseForestSelector(Selector):
     budget: float | None
     method: str
     screen: float | None
+    task: str = "auto"  # which a pickle may lack
     random_state: Any
     estimator_: BaseForest | None
     classes_: np.ndarray
@@ -65,8 +74,8 @@ class BaseForestSelector(Selector):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if self.estimator is not None:
-            inner = get_tags(self.estimator)
+        if (forest := _known_forest(self)) is not None:
+            inner = get_tags(forest)
             tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
             tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         return tags
@@ -77,6 +86,7 @@ class BaseForestSelector(Selector):
         data: TrainingData,
         selected: list[int],
         constraints: SelectionConstraints,
+        decision: Decision,
     ) -> dict[str, Any]:
         """Return the fitted attributes of a selection."""
         pairs, scores = find_substitutes(Trials(spec, data), selected, constraints.costs < np.inf)
@@ -88,7 +98,7 @@ class BaseForestSelector(Selector):
             "_substitute_scores": scores,
             "estimator_": refit(spec, data, np.array(selected)) if selected else None,
         }
-        fitted |= data.target.task.attributes()
+        fitted |= data.target.task.attributes() | decision.attributes()
         if self.budget is not None:
             fitted["cost_"] = float(constraints.costs[selected].sum())
         return fitted
@@ -165,12 +175,20 @@ class BaseForestSelector(Selector):
         return fitted_task(self).score(y, predicted, sample_weight)
 
 
-def selector_spec(selector: BaseForestSelector, X: Any, y: Any) -> tuple[RegularizedSpec, Ranker]:
-    """Validate the parameters, and return the forest's and the selector's own."""
+def selector_spec(
+    selector: BaseForestSelector, X: Any, y: Any
+) -> tuple[RegularizedSpec, Ranker, Decision]:
+    """Validate the parameters, and return the forest's, the selector's own and the task."""
     validate_parameters(selector)
-    forest = seeded_forest(selector.estimator, X, y, selector.n_jobs, selector.random_state)
+    estimator, reason = selector.estimator, "as the estimator says"
+    if estimator is None:
+        task, reason = resolve_task(selector.task, X, y, n_jobs=selector.n_jobs)
+        estimator = default_forest(task)
+    spec = regularized_spec(seeded_forest(estimator, selector.n_jobs, selector.random_state))
+    if selector.task not in ("auto", spec.task.name):
+        raise ValueError(f"task is {selector.task!r}, but estimator is a {spec.owner}.")
     ranker = Ranker(selector.costs, selector.budget, selector.method, selector.screen)
-    return regularized_spec(forest), ranker
+    return spec, ranker, Decision(spec.task, reason)
 
 
 @set_module("leanforest")
@@ -184,8 +202,7 @@ class ForestSelector(BaseForestSelector):
     ----------
     estimator : RegularizedForestRegressor, RegularizedForestClassifier or None
         Sets the task, the forests' settings, `always_selected` and the features that a gain
-        factor of zero bars. None takes text, booleans, two whole values and up to 10 repeating
-        integers in y for classes, and up to 30 if the features show that they have no order.
+        factor of zero bars. None takes a default forest for `task`.
     n_features_to_select : int or None
         How many, `always_selected` included; with a budget, at most how many. None leaves it to
         the budget, or else takes as many as `estimator` selects.
@@ -198,6 +215,9 @@ class ForestSelector(BaseForestSelector):
     screen : float or None
         First drop the columns that a `CorrelationScreen` with this threshold would. That saves
         time on very wide tables, but loses features that matter only in combination.
+    task : "auto", "regression" or "classification"
+        Without an estimator, "auto" takes text, booleans and up to three whole numbers for
+        classes, and more whole numbers unless the features or their frequencies show an order.
     n_jobs, random_state
         Where they are None, those of `estimator` apply.
 
@@ -215,6 +235,8 @@ class ForestSelector(BaseForestSelector):
         `predict` gives the mean or the commonest class.
     cost_ : float
         The cost of the selection, if there is a budget.
+    task_, task_reason_ : str
+        "regression" or "classification", and why y was taken for it.
     """
 
     _parameter_constraints: ClassVar[Constraints] = SHARED_CONSTRAINTS | {
@@ -230,6 +252,7 @@ class ForestSelector(BaseForestSelector):
         *,
         method: str = "search",
         screen: float | None = None,
+        task: str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -239,6 +262,7 @@ class ForestSelector(BaseForestSelector):
         self.budget = budget
         self.method = method
         self.screen = screen
+        self.task = task
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -255,9 +279,9 @@ class ForestSelector(BaseForestSelector):
 
 def choose_features(
     selector: ForestSelector, X: Any, y: Any, sample_weight: Any
-) -> tuple[RegularizedSpec, TrainingData, list[int], SelectionConstraints]:
+) -> tuple[RegularizedSpec, TrainingData, list[int], SelectionConstraints, Decision]:
     """Select as `fit` does, but neither refit nor look for substitutes."""
-    (spec, ranker), wanted = selector_spec(selector, X, y), selector.n_features_to_select
+    (spec, ranker, decision), wanted = selector_spec(selector, X, y), selector.n_features_to_select
     data = spec.read(X, y, sample_weight)
     selected, constraints = ranker.rank(spec, data, wanted)
     if selector.budget is None and len(selected) < (wanted or 0):
@@ -265,4 +289,4 @@ def choose_features(
             f"n_features_to_select={wanted}, but only {len(selected)} features can be "
             "selected; all of them are."
         )
-    return spec, data, selected, constraints
+    return spec, data, selected, constraints, decision

@@ -12,19 +12,19 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
 
 from leanforest._base import plotting
-from leanforest._base.estimator import check_fitted, check_parameters
+from leanforest._base.estimator import Model, check_fitted, check_parameters
 from leanforest._base.executor import run_each
 from leanforest._base.folds import Resampler, checked_groups
 from leanforest._base.parameters import Constraints, count_from, shared_constraints
 from leanforest._base.support import Selector, selection_attributes
-from leanforest._base.task_guess import guess_task
+from leanforest._base.task_guess import Decision, decide_task
 from leanforest._base.training import FitArguments, TrainingData
 from leanforest._compat import HasMethods, Interval, validate_parameters
-from leanforest._data.tasks import TASKS, Task, declared_task
+from leanforest._data.tasks import TASKS, declared_task
 from leanforest._data.weights import or_ones
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
-from leanforest.selection._forests import guessed_forest
+from leanforest.selection._forests import default_forest
 from leanforest.selection._screen import CorrelationScreen
 from leanforest.selection._selector import BaseForestSelector, ForestSelector, choose_features
 
@@ -35,6 +35,7 @@ class _ResampleInputs(NamedTuple):
     groups: np.ndarray | None
     resampler: Resampler
     fraction: float
+    is_category: np.ndarray
 
 
 def _steps(selector: BaseEstimator) -> Iterator[BaseEstimator]:
@@ -62,17 +63,23 @@ def _first_set(selector: BaseEstimator, parameter: str, default: Any = None) -> 
     return next((value for value in values if value is not None), default)
 
 
-def _task(selector: BaseEstimator, X: Any, y: Any) -> type[Task]:
+def _task(selector: BaseEstimator, X: Any, y: Any) -> Decision:
     """The last step that knows its task decides, and y where none does."""
     for step in reversed(list(_steps(selector))):
         if task := declared_task(step):
-            return task
+            return Decision(task, "as the selector says")
         if isinstance(step, CorrelationScreen) and step.task != "auto":
             validate_parameters(step)
-            return TASKS[step.task]
-    remedy = "Give y as floats if it is ordered, and as text if it is not."
+            return Decision(TASKS[step.task], "as the selector says")
+    remedy = "Set the selector's task."
     listed = _first_set(selector, "categorical_features", "from_dtype")
-    return guess_task(X, y, remedy, listed, _first_set(selector, "n_jobs"))
+    return decide_task(X, y, remedy, listed, _first_set(selector, "n_jobs"))
+
+
+def _fix_categories(step: Model, is_category: np.ndarray) -> None:
+    """Whether text holds codes or measurements is settled on all rows."""
+    if isinstance(_first_set(step, "categorical_features"), str):
+        _set_everywhere(step, "categorical_features", np.flatnonzero(is_category).tolist())
 
 
 def _select(shared: _ResampleInputs, seed: int) -> np.ndarray:
@@ -82,12 +89,14 @@ def _select(shared: _ResampleInputs, seed: int) -> np.ndarray:
     _set_everywhere(selector, "random_state", seed)
     X, kept, steps = rows.X, None, list(_steps(selector))
     for step in steps:
+        if isinstance(step, Model):
+            _fix_categories(step, shared.is_category if kept is None else shared.is_category[kept])
         options: dict[str, Any] = dict(rows.weighting)
         if shared.groups is not None and has_fit_parameter(step, "groups"):
             options["groups"] = shared.groups[drawn]
         if step is steps[-1] and type(step) is ForestSelector:
             # Nobody would see its substitutes and its refitted forest.
-            _, _, selected, _ = choose_features(step, X, rows.y, rows.sample_weight)
+            selected = choose_features(step, X, rows.y, rows.sample_weight)[2]
             support = np.array(selected, np.int64)
         else:
             support = step.fit(X, rows.y, **options).get_support(indices=True)
@@ -127,6 +136,8 @@ class StabilitySelector(Selector):
         True for each feature that is kept.
     selected_features_ : ndarray
         Their names, or positions for an array, from the most frequent down.
+    task_, task_reason_ : str
+        "regression" or "classification", and why y was taken for it.
     """
 
     frequencies_: np.ndarray
@@ -155,7 +166,7 @@ class StabilitySelector(Selector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _template(self, X: Any, y: Any, is_weighted: bool) -> tuple[BaseEstimator, type[Task]]:
+    def _template(self, X: Any, y: Any, is_weighted: bool) -> tuple[BaseEstimator, Decision]:
         """Return the selector to clone, and the task.
 
         The task is settled on the whole of y, since a resample could suggest another.
@@ -166,35 +177,42 @@ class StabilitySelector(Selector):
                 raise TypeError(f"selector must select features, but {step!r} has no get_support.")
             if is_weighted and not has_fit_parameter(step, "sample_weight"):
                 raise ValueError(f"The rows are weighted, but {step!r} takes no weights.")
-            if isinstance(step, BaseForestSelector) and step.estimator is None:
-                step.estimator = guessed_forest(X, y, self.n_jobs)
         if self.n_jobs is not None:
             _set_everywhere(selector, "n_jobs", self.n_jobs)
-        task = _task(selector, X, y)
+        decision = _task(selector, X, y)
         for step in _steps(selector):
             if isinstance(step, CorrelationScreen) and step.task == "auto":
-                step.task = task.name
-        return selector, task
+                step.task = decision.task.name
+            elif isinstance(step, BaseForestSelector) and step.estimator is None:
+                validate_parameters(step)
+                step.estimator = default_forest(TASKS.get(step.task, decision.task))
+        return selector, decision
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Run the selector on each resample. Rows that share a label in `groups` stay together."""
         check_parameters(self)
-        selector, task = self._template(X, y, sample_weight is not None)
+        selector, decision = self._template(X, y, sample_weight is not None)
         listed = _first_set(selector, "categorical_features", "from_dtype")
-        data = TrainingData.read(X, y, sample_weight, task, listed, type(self).__name__)
+        data = TrainingData.read(X, y, sample_weight, decision.task, listed, type(self).__name__)
         schema, groups = data.schema, checked_groups(groups, data.n_rows)
         resampler = Resampler.of(data.target, or_ones(data.weights(), data.n_rows), groups)
         state = self.random_state
         rng = check_random_state(_first_set(selector, "random_state") if state is None else state)
         seeds = rng.randint(2**31 - 1, size=self.n_resamples).tolist()
         shared = _ResampleInputs(
-            selector, data.arguments(), groups, resampler, self.sample_fraction
+            selector,
+            data.arguments(),
+            groups,
+            resampler,
+            self.sample_fraction,
+            schema.level_counts() > 0,
         )
         chosen = np.concatenate(run_each(_select, shared, seeds, "resamples"))
 
         frequencies = np.bincount(chosen, minlength=schema.n_features) / self.n_resamples
         count = np.count_nonzero(frequencies >= self.threshold)
         fitted = selection_attributes(np.argsort(-frequencies, kind="stable")[:count])
+        fitted |= decision.attributes()
         return commit(self, fitted | {"_schema": schema, "frequencies_": frequencies})
 
     def _check_state(self) -> None:

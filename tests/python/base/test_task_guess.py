@@ -3,15 +3,31 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import is_classifier
-from sklearn.datasets import make_classification
+from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
+from sklearn.base import is_classifier, is_regressor
+from sklearn.datasets import load_digits, load_iris, load_wine, make_classification
 from support.cli_data import run
 
 from leanforest import (
     CorrelationScreen,
     ForestSelector,
+    ForestSelectorCV,
+    RegularizedForestClassifier,
+    StabilitySelector,
     load,
 )
+from leanforest._base import task_guess
+from leanforest._base.task_guess import LazyTable, resolve_task
+
+
+def task_of(X, y, **options):
+    return CorrelationScreen(**options).fit(X, y).task_
+
+
+def score(rng, X, n_values):
+    latent = (X[:, :5].sum(axis=1) + rng.normal(size=len(X))) / 6**0.5
+    return np.round((n_values - 1) / 2 + latent * n_values / 5).clip(0, n_values - 1).astype(int)
 
 
 @pytest.mark.parametrize(
@@ -20,48 +36,141 @@ from leanforest import (
         (["a", "b", "c"] * 10, True),
         ([0.0, 1.0] * 15, True),
         ([1, 2, 3] * 10, True),
-        ([1.0, 2.0, 3.0] * 10, False),
-        (range(30), False),
+        ([1.0, 2.0, 3.0] * 10, True),
+        ([0.5, 1.0, 3.0] * 10, False),
+        (list(range(30)), False),
+        (["0.5", "1.5", "2.5"] * 10, True),
+        ([str(code % 12) for code in range(30)], True),
+        ([f"{code % 15:02}" for code in range(30)], True),
+        ([str(number / 4) for number in range(30)], False),
+        ([str(number) for number in range(30)], False),
+        (pd.Categorical(np.arange(30) % 15), True),
+        (pd.Categorical([1, 2, 3] * 10, ordered=True), False),
+        (pd.Categorical([1, 2] * 15, ordered=True), True),
+        (pd.Categorical(["low", "mid", "high"] * 10, ordered=True), True),
+        (np.arange(60).reshape(30, 2) % 3 // 2, False),
     ],
 )
-def test_the_task_is_inferred(rng, y, has_classes):
-    selector = ForestSelector(method="guided").fit(rng.random((30, 2)), list(y))
+def test_what_the_values_alone_settle(rng, y, has_classes):
+    selector = ForestSelector(method="guided").fit(rng.random((30, 2)), y)
     assert is_classifier(selector.estimator_) == hasattr(selector, "predict_proba") == has_classes
+    assert selector.task_ == ("classification" if has_classes else "regression")
 
 
-@pytest.mark.filterwarnings("error")
-def test_counts_are_not_taken_for_classes_in_silence(rng):
-    X = rng.random((300, 3))
-    counts = rng.poisson(4 * X[:, 0])
-    for selector in ForestSelector(None, 1), CorrelationScreen():
-        with pytest.warns(UserWarning, match="as counts do"):
-            selector.fit(X, counts)
-        for plain in counts.astype(float), np.arange(300) % 5, counts > 6:
-            selector.fit(X, plain)
+@pytest.mark.filterwarnings("ignore:A column-vector y")
+def test_a_frame_of_one_column_keeps_its_dtype(rng):
+    y = pd.DataFrame({"y": np.arange(30) % 15}, dtype="category")
+    assert task_of(rng.random((30, 2)), y) == "classification"
 
 
-def many_integers(kind, rng):
-    if kind.endswith("labels"):
-        shares = [0.7] + [0.02] * 14 if kind == "unbalanced labels" else None
-        return make_classification(
-            900, 12, n_informative=8, n_classes=15, weights=shares, random_state=0
-        )
-    X = rng.normal(size=(900, 12))
-    score = np.round(10 + 2 * X[:, :3].sum(axis=1) + rng.normal(size=900)).clip(0, 20)
-    counts = rng.poisson(np.exp(0.5 + 0.9 * X[:, 0])).clip(0, 25)
-    return X, score.astype(int) if kind == "score" else counts
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (["0.0", "1.0", "nan"] * 10, "'nan' in row 2"),
+        ([*map(str, np.arange(29) / 4), "<LOD"], "y holds mostly numbers, but also '<LOD'"),
+        (np.arange(60).reshape(30, 2) % 3, "2 columns look like labels.*Set task"),
+        ([np.nan] + [1.0] * 29, "contains NaN"),
+        ([None] + ["a"] * 29, "contains NaN"),
+        (np.arange(40) % 5, "inconsistent numbers of samples"),
+    ],
+)
+def test_targets_that_are_refused(rng, y, message):
+    with pytest.raises(ValueError, match=message):
+        task_of(rng.random((30, 2)), y)
+
+
+@pytest.mark.parametrize("loader", [load_iris, load_wine, load_digits])
+def test_real_labels_are_classes_however_they_are_numbered(rng, loader):
+    X, y = loader(return_X_y=True)
+    for labels in y, y.astype(float), 10 * rng.permutation(y.max() + 1)[y] - 5:
+        assert task_of(X, labels) == "classification"
+
+
+@pytest.mark.parametrize("shape", [(200, 60), (150, 3000), (4000, 8)])
+@pytest.mark.parametrize("n_values", [4, 5, 10, 25, 40])
+def test_scores_keep_their_order_and_labels_have_none(rng, shape, n_values):
+    X = rng.normal(size=shape)
+    y = score(rng, X, n_values)
+    assert task_of(X, y) == task_of(X, y.astype(float)) == "regression"
+    labels = np.arange(len(X)) % n_values
+    X[:, :30] += 2 * rng.normal(size=(n_values, X[:, :30].shape[1]))[labels]
+    assert task_of(X, labels) == task_of(csr_array(X), labels) == "classification"
+
+
+def test_without_signal_the_frequencies_decide(rng):
+    X = rng.normal(size=(400, 5))
+    screen = CorrelationScreen().fit(X, rng.poisson(2, 400))
+    assert screen.task_ == "regression"
+    assert "thin out from one peak" in screen.task_reason_
+    assert task_of(X, np.arange(400) % 6) == "classification"
+    assert task_of(X, np.arange(400) % 20) == "regression"
+
+
+def test_a_score_keeps_all_its_predictors(rng):
+    X = rng.normal(size=(300, 40))
+    selector = ForestSelector(None, 5, random_state=0).fit(X, score(rng, X, 10))
+    assert set(selector.selected_features_) == set(range(5))
+    assert "follow the order of its 10 whole numbers" in selector.task_reason_
+
+
+def test_a_large_table_is_sampled_alike_in_memory_and_from_a_file(rng, monkeypatch):
+    monkeypatch.setattr(task_guess, "_CELLS", 6000)
+    X, y = make_classification(3000, 40, n_informative=30, n_classes=6, random_state=0)
+    sizes = []
+
+    def read(rows, columns):
+        sizes.append((len(rows), len(columns)))
+        return X[np.ix_(rows, columns)]
+
+    decision = resolve_task("auto", LazyTable(40, read), y)
+    assert decision == resolve_task("auto", X, y, n_jobs=1) == resolve_task("auto", X, y, n_jobs=3)
+    assert decision.task.name == "classification"
+    assert sizes == [(600, 10)]
+
+
+@pytest.mark.parametrize("selector", [ForestSelector, ForestSelectorCV])
+def test_the_task_can_be_set(rng, selector, tmp_path):
+    X, y = rng.random((45, 2)), np.arange(45) % 3
+    model = selector(None, 1, task="regression", method="guided")
+    assert is_regressor(model)
+    assert not hasattr(model, "predict_proba")
+    model.fit(X, y).save(tmp_path / "model.lf")
+    loaded = load(tmp_path / "model.lf")
+    assert is_regressor(loaded.estimator_)
+    assert (loaded.task, loaded.task_reason_) == ("regression", "as task says")
+    with pytest.raises(ValueError, match="but estimator is a RegularizedForestClassifier"):
+        model.set_params(estimator=RegularizedForestClassifier()).fit(X, y)
+
+
+def test_resamples_share_the_task_of_all_rows(rng):
+    # Half of these rows would be too few for 8 classes.
+    X, y = rng.normal(size=(32, 6)), np.arange(32) % 8
+    X[:, 0] += 4 * np.array([0, 5, 2, 7, 4, 1, 6, 3])[y]
+
+    def fitted(task):
+        selector = ForestSelector(None, 2, method="guided", task=task)
+        return StabilitySelector(selector, 4, random_state=0).fit(X, y)
+
+    guessed = fitted("auto")
+    assert guessed.task_ == "classification"
+    assert_array_equal(guessed.frequencies_, fitted("classification").frequencies_)
+    assert fitted("regression").task_ == "regression"
 
 
 @pytest.mark.parametrize("kind", ["labels", "unbalanced labels", "score", "counts"])
-def test_the_features_decide_between_11_and_30_integers_everywhere(
-    rng, kind, in_scratch_folder, monkeypatch
-):
+@pytest.mark.parametrize("n_values", [7, 15])
+def test_the_command_decides_as_python_does(rng, kind, n_values, in_scratch_folder, monkeypatch):
     monkeypatch.setattr("leanforest.cli._delivery.render", lambda *_: "report")
-    (X, y), has_classes = many_integers(kind, rng), kind.endswith("labels")
-    assert 10 < len(set(y)) <= 30
+    if has_classes := kind.endswith("labels"):
+        shares = [0.7] + [0.3 / (n_values - 1)] * (n_values - 1) if kind != "labels" else None
+        X, y = make_classification(
+            900, 12, n_informative=8, n_classes=n_values, weights=shares, random_state=0
+        )
+    else:
+        X = rng.normal(size=(900, 12))
+        counts = rng.poisson(np.exp(0.5 + 0.9 * X[:, 0])).clip(0, n_values - 1)
+        y = score(rng, X, n_values) if kind == "score" else counts
     assert is_classifier(ForestSelector(method="guided").fit(X, y).estimator_) == has_classes
-    screen = CorrelationScreen(task="classification" if has_classes else "regression")
-    assert (CorrelationScreen().fit(X, y).scores_ == screen.fit(X, y).scores_).all()
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("data.csv", index=False)
     run("fit data.csv --target y --folds 0 --out out")
     assert is_classifier(load("out/model.lf")) == has_classes

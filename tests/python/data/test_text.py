@@ -137,6 +137,8 @@ def test_every_fold_reads_a_column_as_the_whole_table_does(rng):
     y, forest = np.arange(144.0) % 2, lf.RegularizedForestRegressor(10, random_state=0)
     assert lf.ForestSelectorCV(forest, 1, 2, method="guided").fit(X, y).cv_score_ > 0.5
     assert lf.selection_path(forest, X, y, "gain_factor", [1], 2).mean_test_score > 0.5
+    stable = lf.StabilitySelector(lf.ForestSelector(forest, 1, method="guided"), 3).fit(X, y)
+    assert_array_equal(stable.frequencies_, [1, 0])
 
 
 def test_only_integers_that_float64_would_confuse_are_refused():
