@@ -79,6 +79,13 @@ def test_whole_numbers_are_codes_if_they_repeat(n_values, n_rows, are_codes):
     assert not infer_schema(X, None)[0].levels
 
 
+@pytest.mark.parametrize("spread", [5, 12, 40])
+def test_whole_measurements_are_told_from_codes_by_their_frequencies(rng, spread):
+    measured = rng.normal(200, spread, 3000).astype(int)
+    assert not infer_schema(frame(measured.astype(str)))[0].levels
+    assert infer_schema(frame(rng.permutation(400)[measured].astype(str)))[0].levels
+
+
 @pytest.mark.parametrize(
     "words",
     [
