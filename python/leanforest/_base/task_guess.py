@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from leanforest._base.folds import checked_groups
 from leanforest._base.training import TrainingData
 from leanforest._data.columns import coded_to_numeric, read_coded
 from leanforest._data.inference import infer_schema
@@ -61,17 +62,27 @@ def guess_task(
 
 
 def resolve_task(
-    task: str, X: Any, y: Any, categorical_features: Any = "from_dtype", n_jobs: int | None = None
+    task: str,
+    X: Any,
+    y: Any,
+    categorical_features: Any = "from_dtype",
+    n_jobs: int | None = None,
+    groups: Any = None,
 ) -> Decision:
     """Resolve an estimator's `task` parameter."""
     if task != "auto":
         return Decision(TASKS[task], "as task says")
     remedy = "Set task to 'regression' or 'classification'."
-    return decide_task(X, y, remedy, categorical_features, n_jobs)
+    return decide_task(X, y, remedy, categorical_features, n_jobs, groups)
 
 
 def decide_task(
-    X: Any, y: Any, remedy: str, categorical_features: Any = "from_dtype", n_jobs: int | None = None
+    X: Any,
+    y: Any,
+    remedy: str,
+    categorical_features: Any = "from_dtype",
+    n_jobs: int | None = None,
+    groups: Any = None,
 ) -> Decision:
     """Tell classes from numbers, as docs/input.md describes. A refusal ends in `remedy`.
 
@@ -82,7 +93,7 @@ def decide_task(
         found = _by_type(column, remedy)
         if isinstance(found, Decision):
             return found
-        return _by_numbers(X, found, remedy, categorical_features, n_jobs)
+        return _by_numbers(X, found, remedy, categorical_features, n_jobs, groups)
 
     if (values := np.asarray(y)).ndim != 2:
         return decide(y) if values.ndim == 1 else Decision(Regression, "since it is no column")
@@ -130,11 +141,11 @@ def _by_type(y: Any, remedy: str) -> Decision | np.ndarray:
 
 
 def _by_numbers(
-    X: Any, y: np.ndarray, remedy: str, categorical_features: Any, n_jobs: int | None
+    X: Any, y: np.ndarray, remedy: str, categorical_features: Any, n_jobs: int | None, groups: Any
 ) -> Decision:
     if not (np.isfinite(y) & (y == y.round())).all():
         return Decision(Regression, "since it holds fractions")
-    distinct, repeats = np.unique(y, return_counts=True)
+    distinct = np.unique(y)
     its_values = f"its {count(n_values := len(distinct), 'whole number')}"
     if n_values > max(2, len(y) // _ROWS_PER_CLASS):
         return Decision(Regression, f"since {its_values} seldom repeat")
@@ -146,9 +157,10 @@ def _by_numbers(
     if X is None:
         raise ValueError(f"y's {n_values} integers may be classes or numbers. {remedy}")
 
-    is_peaked = _is_peaked(repeats)
-    sample = _sample(X, Target(Classification(distinct), _codes(distinct, y)), categorical_features)
-    evidence = _evidence(sample, n_jobs)
+    target = Target(Classification(distinct), np.searchsorted(distinct, y).astype(np.uint32))
+    rows = _independent_rows(target.y, groups)
+    is_peaked = _is_peaked(np.bincount(target.y[rows]))
+    evidence = _evidence(_sample(X, target, rows, categorical_features), n_jobs)
     follows_order = Decision(Regression, f"since the features follow the order of {its_values}")
     if evidence.tells_values_apart:
         border = (_BORDER_IF_PEAKED if is_peaked else _BORDER) / math.sqrt(n_values - 1)
@@ -164,8 +176,16 @@ def _by_numbers(
     return Decision(Classification, f"since nothing shows an order in {its_values}")
 
 
-def _codes(distinct: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.searchsorted(distinct, y).astype(np.uint32)
+def _independent_rows(y: np.ndarray, groups: Any) -> np.ndarray:
+    """Keep one row of each group if y belongs to whole groups.
+
+    Features that only recognize a subject would otherwise seem to tell y's values apart.
+    """
+    if (labels := checked_groups(groups, len(y))) is not None:
+        _, first, group = np.unique(pd.factorize(labels)[0], return_index=True, return_inverse=True)
+        if (y == y[first][group]).all():
+            return first
+    return np.arange(len(y))
 
 
 def _is_peaked(repeats: np.ndarray) -> bool:
@@ -177,10 +197,10 @@ def _is_peaked(repeats: np.ndarray) -> bool:
     return bool(thins_out) and all(rise.max() <= 2 for rise in rises)
 
 
-def _sample(X: Any, target: Target, categorical_features: Any) -> TrainingData:
+def _sample(X: Any, target: Target, rows: np.ndarray, categorical_features: Any) -> TrainingData:
     """Return some rows of each value, and as many columns as is cheap."""
     rng, y = np.random.default_rng(0), target.y
-    rows, each = rng.permutation(len(y)), np.clip(_ROWS // (int(y.max()) + 1), *_ROWS_PER_VALUE)
+    rows, each = rng.permutation(rows), np.clip(_ROWS // (int(y.max()) + 1), *_ROWS_PER_VALUE)
     rows = np.sort(rows[pd.Series(rows).groupby(y[rows]).cumcount() < each])
 
     def some_of(columns: np.ndarray) -> np.ndarray:

@@ -152,7 +152,7 @@ class ForestSelectorCV(BaseForestSelector):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose k, select and refit. Rows with the same label in `groups` share a fold."""
-        spec, ranker, decision = selector_spec(self, X, y)
+        spec, ranker, decision = selector_spec(self, X, y, groups)
         data = spec.read(X, y, sample_weight)
         most = min(self.max_features_to_select, spec.max_selected or self.max_features_to_select)
         limits = ranker.constraints(spec, data, most)

@@ -123,7 +123,7 @@ def selection_path(
     """
     if estimator is None:
         remedy = "Set estimator to a RegularizedForestRegressor or a RegularizedForestClassifier."
-        estimator = default_forest(decide_task(X, y, remedy).task)
+        estimator = default_forest(decide_task(X, y, remedy, groups=groups).task)
     forest, values = seeded_forest(estimator), deepcopy(list(values))
     if not values:
         raise ValueError("values must hold at least one value.")

@@ -176,13 +176,13 @@ class BaseForestSelector(Selector):
 
 
 def selector_spec(
-    selector: BaseForestSelector, X: Any, y: Any
+    selector: BaseForestSelector, X: Any, y: Any, groups: Any = None
 ) -> tuple[RegularizedSpec, Ranker, Decision]:
     """Validate the parameters, and return the forest's, the selector's own and the task."""
     validate_parameters(selector)
     estimator, reason = selector.estimator, "as the estimator says"
     if estimator is None:
-        task, reason = resolve_task(selector.task, X, y, n_jobs=selector.n_jobs)
+        task, reason = resolve_task(selector.task, X, y, n_jobs=selector.n_jobs, groups=groups)
         estimator = default_forest(task)
     spec = regularized_spec(seeded_forest(estimator, selector.n_jobs, selector.random_state))
     if selector.task not in ("auto", spec.task.name):

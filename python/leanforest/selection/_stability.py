@@ -63,7 +63,7 @@ def _first_set(selector: BaseEstimator, parameter: str, default: Any = None) -> 
     return next((value for value in values if value is not None), default)
 
 
-def _task(selector: BaseEstimator, X: Any, y: Any) -> Decision:
+def _task(selector: BaseEstimator, X: Any, y: Any, groups: Any) -> Decision:
     """The last step that knows its task decides, and y where none does."""
     for step in reversed(list(_steps(selector))):
         if task := declared_task(step):
@@ -73,7 +73,7 @@ def _task(selector: BaseEstimator, X: Any, y: Any) -> Decision:
             return Decision(TASKS[step.task], "as the selector says")
     remedy = "Set the selector's task."
     listed = _first_set(selector, "categorical_features", "from_dtype")
-    return decide_task(X, y, remedy, listed, _first_set(selector, "n_jobs"))
+    return decide_task(X, y, remedy, listed, _first_set(selector, "n_jobs"), groups)
 
 
 def _fix_categories(step: Model, is_category: np.ndarray) -> None:
@@ -166,7 +166,9 @@ class StabilitySelector(Selector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _template(self, X: Any, y: Any, is_weighted: bool) -> tuple[BaseEstimator, Decision]:
+    def _template(
+        self, X: Any, y: Any, groups: Any, is_weighted: bool
+    ) -> tuple[BaseEstimator, Decision]:
         """Return the selector to clone, and the task.
 
         The task is settled on the whole of y, since a resample could suggest another.
@@ -179,7 +181,7 @@ class StabilitySelector(Selector):
                 raise ValueError(f"The rows are weighted, but {step!r} takes no weights.")
         if self.n_jobs is not None:
             _set_everywhere(selector, "n_jobs", self.n_jobs)
-        decision = _task(selector, X, y)
+        decision = _task(selector, X, y, groups)
         for step in _steps(selector):
             if isinstance(step, CorrelationScreen) and step.task == "auto":
                 step.task = decision.task.name
@@ -191,7 +193,7 @@ class StabilitySelector(Selector):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Run the selector on each resample. Rows that share a label in `groups` stay together."""
         check_parameters(self)
-        selector, decision = self._template(X, y, sample_weight is not None)
+        selector, decision = self._template(X, y, groups, sample_weight is not None)
         listed = _first_set(selector, "categorical_features", "from_dtype")
         data = TrainingData.read(X, y, sample_weight, decision.task, listed, type(self).__name__)
         schema, groups = data.schema, checked_groups(groups, data.n_rows)

@@ -106,6 +106,15 @@ def test_without_signal_the_frequencies_decide(rng):
     assert task_of(X, np.arange(400) % 20) == "regression"
 
 
+def test_replicates_do_not_turn_a_score_into_classes(rng):
+    subjects, who = rng.normal(size=(60, 100)), np.repeat(np.arange(60), 4)
+    X, y = subjects[who] + rng.normal(size=(240, 100)) / 5, score(rng, subjects, 10)[who]
+    selector = ForestSelectorCV(None, 1, 2, method="guided")
+    assert selector.fit(X, y, groups=who).task_ == "regression"
+    stable = StabilitySelector(CorrelationScreen(), 1)
+    assert stable.fit(X, y, groups=who).task_ == "regression"
+
+
 def test_a_score_keeps_all_its_predictors(rng):
     X = rng.normal(size=(300, 40))
     selector = ForestSelector(None, 5, random_state=0).fit(X, score(rng, X, 10))
