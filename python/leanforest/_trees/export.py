@@ -15,6 +15,10 @@ from leanforest._data.tasks import Task
 
 # What scikit-learn writes for the feature and the threshold of a leaf.
 _UNDEFINED = -2
+_COLUMNS = (
+    *("tree", "node", "depth", "left", "right", "feature", "threshold", "right_levels"),
+    *("other_goes", "missing_goes", "rows", "weight", "impurity", "gain"),
+)
 
 
 class TreeArrays(NamedTuple):
@@ -81,7 +85,9 @@ def to_frame(ensemble: _core.Ensemble, schema: Schema, outputs: list[str]) -> pd
             "gain": tree.gain,
         }
         frames.append(pd.DataFrame(columns | dict(zip(outputs, tree.values.T, strict=True))))
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    if not frames:
+        return pd.DataFrame(columns=[*_COLUMNS, *outputs])
+    return pd.concat(frames, ignore_index=True)
 
 
 def to_numbers(matrix: Matrix, schema: Schema) -> np.ndarray:

@@ -3,11 +3,10 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from leanforest import _core
-from leanforest._base.estimator import check_fitted
+from leanforest._base.estimator import Regressor, check_fitted
 from leanforest._base.parameters import Constraints
 from leanforest._compat import StrOptions
 from leanforest._data.tasks import Regression
@@ -15,12 +14,12 @@ from leanforest._io.state import require
 from leanforest.forest._base import FOREST_CONSTRAINTS, Forest
 
 REGRESSOR_CONSTRAINTS: Constraints = FOREST_CONSTRAINTS | {
-    "criterion": [StrOptions({"squared_error", "poisson"})],
+    "criterion": [StrOptions({"squared_error", "friedman_mse", "poisson"})],
     "quantiles": ["boolean"],
 }
 
 
-class ForestRegressor(RegressorMixin, Forest):
+class ForestRegressor(Regressor, Forest):
     _quantiles: _core.Quantiles | None = None
     _parameter_constraints: ClassVar[Constraints] = REGRESSOR_CONSTRAINTS
 
