@@ -53,6 +53,9 @@ MAGIC: bytes
 def simd_level() -> Literal["avx512", "avx2", "sse4.2", "portable"]:
     """The instruction set in use: this CPU's best, within the cap that LEANFOREST_SIMD sets."""
 
+def take_largest_unguarded() -> int:
+    """For tests: the most bytes allocated at once without a guard since the last call, or 0."""
+
 def envelope(parts: Sequence[bytes]) -> tuple[bytes, bytes]: ...
 def open_envelope(bytes: bytes) -> list[tuple[int, int]]: ...
 def read_columns(
@@ -171,6 +174,9 @@ class Ensemble(_Stored):
     def purity_errors(self) -> np.ndarray: ...
     def purity(self, unit: Literal["risk", "relative", "share_of_tree"]) -> np.ndarray: ...
     def predict(self, input: Matrix, runner: Runner) -> np.ndarray: ...
+    def predict_argmax(self, input: Matrix, runner: Runner) -> np.ndarray:
+        """`predict(...).argmax(axis=1)`, without holding all rows' outputs."""
+
     def apply(self, input: Matrix, runner: Runner) -> np.ndarray: ...
 
 @final

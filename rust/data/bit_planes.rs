@@ -6,6 +6,7 @@
 
 use super::Calls;
 use super::ranking::ValueRange;
+use crate::runtime::memory;
 use crate::runtime::simd::*;
 use fearless_simd_macros::simd;
 
@@ -36,7 +37,7 @@ impl BitPlanes {
     ) -> Option<Self> {
         let middle = values.iter().find(|&&value| range.low < value && value < range.high);
         let middle = middle.copied().unwrap_or(range.low);
-        let mut words = Vec::with_capacity(len.div_ceil(64));
+        let mut words = memory::with_capacity(len.div_ceil(64));
         let mut n_missing = 0;
         for values in values.chunks(64) {
             let (mut above, mut highest, mut missing, mut between) = (0, 0, 0, 0);
@@ -58,7 +59,7 @@ impl BitPlanes {
 
     /// What [`BitPlanes::of`] gives for a column of calls, without decoding them to floats.
     pub(super) fn of_calls(calls: &Calls, column: usize) -> Self {
-        let mut words = Vec::with_capacity(calls.shape()[0].div_ceil(64));
+        let mut words = memory::with_capacity(calls.shape()[0].div_ceil(64));
         let (mut seen, mut n_present) = ([0; 3], 0);
         for [none, one, both] in calls.masks(column) {
             let present = none | one | both;

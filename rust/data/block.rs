@@ -3,6 +3,7 @@
 //! Copying a rectangle of cells picks the loop order that reads and writes contiguous memory. If
 //! source and destination have opposite layouts, it transposes a band of rows at a time.
 
+use crate::runtime::memory;
 use std::ops::Range;
 
 /// The memory of a block, in its own type.
@@ -95,7 +96,7 @@ impl DenseBlock<'_> {
             } else {
                 // A band is first copied row by row, so that its cache misses overlap, and is then
                 // transposed within the cache.
-                let mut band = Vec::with_capacity(BAND * columns.len());
+                let mut band = memory::with_capacity(BAND.min(rows.len()) * columns.len());
                 for first in (0..rows.len()).step_by(BAND) {
                     band.clear();
                     for row in rows.clone().skip(first).take(BAND) {

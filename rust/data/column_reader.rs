@@ -1,6 +1,7 @@
 //! Reading the ranks of whole columns, one column after another, whatever their storage.
 
 use super::{BLOCK, Table, packed};
+use crate::runtime::memory::GuardedVec;
 
 /// Keeps a compact copy of the packed block that it read last. In a wide table a block's rows lie
 /// on different pages, and each of its 32 columns would otherwise pay for those cache misses.
@@ -20,10 +21,12 @@ impl ColumnReader {
             let block = slot / BLOCK;
             if self.block.replace(block) != Some(block) {
                 self.words.clear();
-                self.words.extend((0..table.n_rows()).map(|row| table.packed.word(block, row)));
+                self.words
+                    .guarded_extend((0..table.n_rows()).map(|row| table.packed.word(block, row)));
             }
-            self.ranks
-                .extend(self.words.iter().map(|&word| packed::rank(word, slot % BLOCK) as u8));
+            self.ranks.guarded_extend(
+                self.words.iter().map(|&word| packed::rank(word, slot % BLOCK) as u8),
+            );
         }
         ColumnRanks { table, column, unpacked: &self.ranks }
     }

@@ -67,7 +67,9 @@ impl Encoder {
             } else {
                 self.ranker.rank(simd, values, n_rows, range, ranks)
             };
-            shared.lock().expect("no panic while locked").set(column, &ranks[..n_rows], largest);
+            // The lock is poisoned if another thread ran out of memory while it held it.
+            let mut shared = shared.lock().map_err(|_| Error::Cancelled)?;
+            shared.set(column, &ranks[..n_rows], largest);
         }
         Ok(few_valued)
     }

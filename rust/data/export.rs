@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Matrix;
 use crate::Result;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::GuardedCollect;
 use crate::runtime::simd::scratch;
 
 /// Cells pass through a tile of about this many floats, which stays in the cache.
@@ -21,7 +22,7 @@ impl Matrix<'_> {
             ensure!(exists, "there is no column {position} among {n_columns}");
         }
         self.require(positions.iter().map(|&position| position as usize))?;
-        Ok(positions.iter().map(|&position| position as u32).collect())
+        Ok(positions.iter().map(|&position| position as u32).guarded_collect())
     }
 
     /// Fills `out` with one or more columns, in any order, as a column-major or a row-major array.

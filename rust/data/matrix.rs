@@ -9,6 +9,7 @@ use super::block::with_cells;
 use super::{Calls, Cells, Compressed, DenseBlock, MAX_COLUMNS, MAX_ROWS};
 use crate::Result;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect};
 
 /// Some columns of a dense matrix.
 #[derive(Clone, Copy)]
@@ -82,14 +83,14 @@ impl<'a> Matrix<'a> {
         n_columns: usize,
         parts: &[(Part<'a>, &[i64])],
     ) -> Result<Self> {
-        let mut places = vec![None; n_columns];
+        let mut places = memory::filled(None, n_columns);
         for (part, (_, positions)) in parts.iter().enumerate() {
             for (within, &position) in positions.iter().enumerate() {
                 ensure!((position as usize) < n_columns, "there is no column {position}");
                 places[position as usize] = Some((part as u32, within as u32));
             }
         }
-        let parts = parts.iter().map(|part| part.0).collect();
+        let parts = parts.iter().map(|part| part.0).guarded_collect();
         Self::new(n_rows, n_columns, Storage::Dense { parts, places })
     }
 
@@ -222,10 +223,10 @@ impl<'a> Matrix<'a> {
             }
             Storage::Dense { parts, places } => {
                 let located: Vec<_> =
-                    columns.iter().map(|&column| locate(places, column)).collect();
+                    columns.iter().map(|&column| locate(places, column)).guarded_collect();
                 let mut done = 0;
                 for run in located.chunk_by(|a, b| a.0 == b.0) {
-                    let within: Vec<u32> = run.iter().map(|place| place.1).collect();
+                    let within: Vec<u32> = run.iter().map(|place| place.1).guarded_collect();
                     let out = &mut out[done * strides[1]..];
                     parts[run[0].0 as usize].read(rows.clone(), &within, out, strides);
                     done += run.len();
@@ -238,8 +239,8 @@ impl<'a> Matrix<'a> {
                 if !own.is_empty() {
                     source.read(rows.clone(), own, out, strides);
                 }
-                let copied: Vec<u32> = copies.iter().map(|column| column - width).collect();
-                let mut whole = vec![0.0; n_rows * copied.len()];
+                let copied: Vec<u32> = copies.iter().map(|column| column - width).guarded_collect();
+                let mut whole = memory::zeroed(n_rows * copied.len());
                 source.read(0..n_rows, &copied, &mut whole, [1, n_rows]);
                 for (j, column) in (own.len()..).zip(whole.chunks(n_rows)) {
                     for (i, &row) in order[rows.clone()].iter().enumerate() {

@@ -5,6 +5,7 @@
 
 use super::bit_planes::{BitPlanes, RANK_OF_BITS};
 use crate::Result;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 
 /// Features in a block. One `u64` holds a row of a block: plane a in its low half, and plane b in
@@ -12,7 +13,7 @@ use crate::runtime::parallel::Job;
 pub const BLOCK: usize = 32;
 
 /// Blocks of features. Slot `s` is lane `s % BLOCK` of block `s / BLOCK`.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Packed {
     words: Vec<u64>,
     row_stride: usize,
@@ -20,6 +21,13 @@ pub struct Packed {
     features: Vec<i32>,
     n_slots: usize,
     has_missing: Vec<bool>,
+}
+
+impl Clone for Packed {
+    fn clone(&self) -> Self {
+        let (words, features) = (memory::copied(&self.words), memory::copied(&self.features));
+        Self { words, features, has_missing: memory::copied(&self.has_missing), ..*self }
+    }
 }
 
 impl Packed {
@@ -35,7 +43,7 @@ impl Packed {
         // Each row takes an odd number of cache lines, so that rows do not compete for the same
         // cache sets.
         let row_stride = (columns.len().div_ceil(BLOCK * 8) | 1) * 8;
-        let mut words = vec![0; n_rows * row_stride];
+        let mut words = memory::zeroed(n_rows * row_stride);
         job.map(words.chunks_mut(64 * row_stride).enumerate(), |(): &mut (), (band, rows)| {
             for (block, columns) in columns.chunks(BLOCK).enumerate() {
                 let mut square = [0; 64];
@@ -47,12 +55,12 @@ impl Packed {
             }
             Ok(())
         })?;
-        let mut features: Vec<i32> = columns.iter().map(|column| column.0 as i32).collect();
-        features.resize(columns.len().next_multiple_of(BLOCK), 0);
+        let mut features: Vec<i32> = columns.iter().map(|column| column.0 as i32).guarded_collect();
+        features.guarded_resize(columns.len().next_multiple_of(BLOCK), 0);
         let has_missing = columns
             .chunks(BLOCK)
             .map(|block| block.iter().any(|column| column.1.has_missing))
-            .collect();
+            .guarded_collect();
         Ok(Self {
             words,
             row_stride,
@@ -71,9 +79,9 @@ impl Packed {
     /// Appends a copy of one slot of `source`.
     pub fn push(&mut self, source: &Self, slot: usize) {
         let (block, lane) = (self.n_slots / BLOCK, self.n_slots % BLOCK);
-        self.words.resize((block + 1) * self.block_stride, 0);
-        self.features.resize((block + 1) * BLOCK, 0);
-        self.has_missing.resize(block + 1, false);
+        self.words.guarded_resize((block + 1) * self.block_stride, 0);
+        self.features.guarded_resize((block + 1) * BLOCK, 0);
+        self.has_missing.guarded_resize(block + 1, false);
         for (row, word) in self.words[block * self.block_stride..].iter_mut().enumerate() {
             *word |= (source.word(slot / BLOCK, row) >> (slot % BLOCK) & (1 << BLOCK | 1)) << lane;
         }

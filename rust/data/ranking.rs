@@ -7,6 +7,7 @@
 use fearless_simd_macros::simd;
 
 use super::MISSING;
+use crate::runtime::memory::{GuardedVec, Room};
 use crate::runtime::simd::*;
 
 /// Up to this length, comparing all pairs in vectors beats sorting.
@@ -139,6 +140,7 @@ impl Ranker {
         let origin = range.low / 2.0;
         let scale = (prefix_max / (range.high / 2.0 - origin)).min(f64::MAX);
         self.entries.clear();
+        self.entries.room_for(values.len());
         for (row, &value) in values.iter().enumerate() {
             if value.is_nan() {
                 ranks[row] = MISSING;
@@ -174,7 +176,7 @@ impl Ranker {
         self.entries.iter().for_each(|&entry| starts[digit(entry)] += 1);
         let mut total = 0;
         starts.iter_mut().for_each(|start| (*start, total) = (total, total + *start));
-        self.spare.resize(self.entries.len(), 0);
+        self.spare.guarded_resize(self.entries.len(), 0);
         for &entry in &self.entries {
             self.spare[starts[digit(entry)] as usize] = entry;
             starts[digit(entry)] += 1;

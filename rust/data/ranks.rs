@@ -2,6 +2,7 @@
 //! its largest rank.
 
 use super::Group;
+use crate::runtime::memory::{self, GuardedVec, Room};
 use crate::runtime::simd::*;
 
 /// Where a column's ranks are: a byte offset with log2 of their width, or a packed slot.
@@ -13,6 +14,8 @@ const PACKED: usize = 3;
 /// Ranks are prefetched in tables of at least this many columns.
 const WIDE: usize = 1024;
 const MAX_PREFETCHED: usize = 64;
+/// With less unused room a buffer stays whole, so that the allocator reuses it for the next table.
+const MAX_UNUSED_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct RankColumns {
@@ -59,16 +62,24 @@ impl RankColumn<'_> {
 impl RankColumns {
     pub fn reset(&mut self, n_columns: usize) {
         self.bytes.clear();
-        self.places.resize(n_columns, Place::default());
+        self.places.guarded_resize(n_columns, Place::default());
     }
 
     /// Reserves room for the widest ranks, so that the buffer never moves. Pages that stay
     /// untouched cost no memory. If the reservation fails, the buffer grows as needed.
     pub(super) fn reserve(&mut self, n_rows: usize) {
         let widest = if n_rows > 0xffff { 4 } else { 2 };
-        self.bytes.try_reserve_exact(self.places.len() * (widest * n_rows + 4)).ok();
+        let most = self.places.len() * (widest * n_rows + 4);
+        memory::fallibly(|| self.bytes.try_reserve_exact(most)).ok();
         // A node reads scattered ranks, and with small pages most reads would also miss the TLB.
         crate::runtime::pages::ask_for_huge(&mut self.bytes);
+    }
+
+    /// Gives back much unused room, which counts against a limit on the address space.
+    pub(super) fn trim(&mut self) {
+        if self.bytes.capacity() - self.bytes.len() > MAX_UNUSED_BYTES {
+            self.bytes.shrink_to_fit();
+        }
     }
 
     #[inline(always)]
@@ -76,6 +87,7 @@ impl RankColumns {
         let offset = self.bytes.len();
         self.n_rows = ranks.len();
         let width = usize::from(largest > 0xff) + usize::from(largest > 0xffff);
+        self.bytes.room_for((ranks.len() << width) + 4);
         match width {
             0 => self.bytes.extend(ranks.iter().map(|&rank| rank as u8)),
             1 => self.bytes.extend(ranks.iter().flat_map(|&rank| (rank as u16).to_le_bytes())),

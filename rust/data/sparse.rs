@@ -4,6 +4,7 @@
 
 use super::Compressed;
 use super::ranking::{Ranker, ValueRange};
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec, Room};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::*;
 use crate::{Error, Result};
@@ -29,14 +30,14 @@ impl SparseRanks {
     pub(super) fn encode(n_rows: usize, columns: &Compressed, job: &Job) -> Result<Self> {
         const COLUMNS_PER_TASK: usize = 256;
         let n_columns = columns.starts.len() - 1;
-        let mut zero_ranks = vec![0; n_columns];
+        let mut zero_ranks = memory::zeroed(n_columns);
         let tasks = zero_ranks.chunks_mut(COLUMNS_PER_TASK).enumerate();
         let parts = job.map(tasks, |work: &mut Scratch, (task, zero_ranks)| {
             let mut stored_ranks = Vec::new();
             for (column, zero_rank) in (task * COLUMNS_PER_TASK..).zip(zero_ranks) {
                 let stored = &columns.values[columns.span(column)];
                 work.values.clear();
-                work.values.push(0.0);
+                work.values.room_for(padded(1 + stored.len())).push(0.0);
                 work.values.extend(stored);
                 let len = work.values.len();
                 work.values.resize(padded(len), f64::NAN);
@@ -49,17 +50,18 @@ impl SparseRanks {
                     work.ranker.rank(simd, &work.values, len, range, ranks)
                 });
                 *zero_rank = ranks[0];
-                stored_ranks.extend(&ranks[1..len]);
+                stored_ranks.room_for(len - 1).extend(&ranks[1..len]);
             }
             Ok(stored_ranks)
         })?;
-        let ranks: Vec<i32> = parts.concat();
+        let ranks: Vec<i32> = memory::concat(&parts);
+        drop(parts);
 
-        let mut row_starts = vec![0; n_rows + 1];
+        let mut row_starts = memory::zeroed::<usize>(n_rows + 1);
         columns.indices[..ranks.len()].iter().for_each(|&row| row_starts[row as usize + 1] += 1);
         (0..n_rows).for_each(|row| row_starts[row + 1] += row_starts[row]);
-        let mut next = row_starts.clone();
-        let mut row_entries = vec![[0; 2]; ranks.len()];
+        let mut next = memory::copied(&row_starts);
+        let mut row_entries = memory::zeroed(ranks.len());
         for column in 0..n_columns {
             for at in columns.span(column) {
                 let row = columns.indices[at] as usize;
@@ -67,10 +69,11 @@ impl SparseRanks {
                 next[row] += 1;
             }
         }
-        zero_ranks.push(0);
-        let heads = columns.starts.iter().map(|&start| start as usize).zip(zero_ranks).collect();
+        zero_ranks.guarded_push(0);
+        let heads =
+            columns.starts.iter().map(|&start| start as usize).zip(zero_ranks).guarded_collect();
         let column_entries =
-            columns.indices.iter().zip(ranks).map(|(&row, rank)| [row, rank]).collect();
+            columns.indices.iter().zip(ranks).map(|(&row, rank)| [row, rank]).guarded_collect();
         Ok(Self { heads, column_entries, row_starts, row_entries })
     }
 

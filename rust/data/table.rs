@@ -10,6 +10,7 @@ use super::encoder::Encoder;
 use super::{MAX_LEVELS, Matrix, Packed, Packing, RankColumns, SparseRanks};
 use crate::Result;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect};
 use crate::runtime::parallel::Job;
 use crate::runtime::rng::{Purpose, Rng};
 use crate::runtime::simd::*;
@@ -35,7 +36,7 @@ impl Table {
         matrix.require(0..n_columns)?;
         let mut table = Self {
             n_rows,
-            levels: levels.to_vec(),
+            levels: memory::copied(levels),
             has_categories: levels.iter().any(|&n| n > 0),
             ranks: RankColumns::default(),
             packed: Packed::default(),
@@ -79,7 +80,7 @@ impl Table {
         })?;
         self.ranks = shared.into_inner().expect("no panic while locked");
 
-        let mut few_valued: Vec<_> = few_valued.into_iter().flatten().collect();
+        let mut few_valued: Vec<_> = few_valued.into_iter().flatten().guarded_collect();
         // In a table with packed columns the other columns cannot use their fastest kernels, so
         // packing pays only if most columns are packed.
         let pays = |fewest| {
@@ -94,10 +95,11 @@ impl Table {
             }
         } else {
             for (column, planes) in few_valued {
-                let ranks: Vec<i32> = (0..n_rows).map(|row| planes.rank(row)).collect();
+                let ranks: Vec<i32> = (0..n_rows).map(|row| planes.rank(row)).guarded_collect();
                 self.ranks.set(column, &ranks, 3);
             }
         }
+        self.ranks.trim();
         Ok(())
     }
 

@@ -15,6 +15,7 @@
 use fearless_simd_macros::simd;
 
 use super::{Ensemble, Tile};
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::simd::*;
 use crate::tree::{Node, Rule, Tree};
 
@@ -62,7 +63,7 @@ impl BitVectorTraversal {
             return;
         }
         self.n_codes.clear();
-        self.n_codes.resize(width, None);
+        self.n_codes.guarded_resize(width, None);
         let bands = self.bands.scratch(tile.n_rows().div_ceil(BAND) * width);
         for (band, rows) in bands.chunks_mut(width).zip(tile.values().chunks(BAND * width)) {
             for (slot, column) in band.iter_mut().enumerate() {

@@ -5,6 +5,7 @@
 //! trees, and predictions add up the leaves in tree order, so that they do not depend on the number
 //! of threads.
 
+mod argmax;
 mod bit_vector;
 mod finder;
 mod interleaved;
@@ -16,6 +17,7 @@ mod tile;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use argmax::argmax_by_band;
 pub use finder::{FinderSpace, LeafFinder};
 pub use interleaved::walk;
 pub use purity::PurityUnit;
@@ -23,6 +25,7 @@ pub use tile::Tile;
 
 use crate::data::{Compressed, Matrix};
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect};
 use crate::runtime::parallel::Job;
 use crate::tree::Tree;
 use crate::{Error, Result};
@@ -41,7 +44,7 @@ pub struct Ensemble {
 impl Ensemble {
     /// `base` has a value for each output. A forest averages its trees; boosting adds them.
     pub fn new(trees: Vec<Arc<Tree>>, n_features: usize, base: Vec<f64>, averaged: bool) -> Self {
-        let mut is_used = vec![false; n_features + 1];
+        let mut is_used = memory::zeroed::<bool>(n_features + 1);
         for tree in &trees {
             for node in &tree.nodes {
                 // A leaf marks a spare last entry, since a branch on `is_leaf` would be
@@ -53,10 +56,10 @@ impl Ensemble {
             }
         }
         let used: Vec<u32> =
-            (0..n_features as u32).filter(|&feature| is_used[feature as usize]).collect();
+            (0..n_features as u32).filter(|&feature| is_used[feature as usize]).guarded_collect();
         // Traversals also look up the slot of a leaf's feature field, to avoid a branch. That field
         // is at most the number of outputs.
-        let mut slot_of_feature = vec![0; n_features.max(base.len() + 1)];
+        let mut slot_of_feature = memory::zeroed(n_features.max(base.len() + 1));
         used.iter()
             .enumerate()
             .for_each(|(slot, &feature)| slot_of_feature[feature as usize] = slot as u32);
@@ -140,27 +143,47 @@ impl Ensemble {
 
     /// Row-major, with a column for each output.
     pub fn predict(&self, matrix: &Matrix, job: &Job) -> Result<Vec<f64>> {
-        let (finder, n_outputs) = (LeafFinder::new(self, matrix, job)?, self.n_outputs());
-        let mut out = vec![0.0; matrix.n_rows() * n_outputs];
+        let finder = LeafFinder::new(self, matrix, job)?;
+        let mut out = memory::zeroed(matrix.n_rows() * self.n_outputs());
         job.fill_rows(&mut out, matrix.n_rows(), finder.max_rows(), |space, rows, sums| {
-            finder.for_all_rows(space, 0..self.trees.len(), rows, |tree, leaves| {
-                let tree: &Tree = &self.trees[tree];
-                for (sums, &leaf) in sums.chunks_exact_mut(n_outputs).zip(leaves) {
-                    tree.add_leaf(leaf as usize, sums);
-                }
-            })?;
-            for (sum, base) in sums.iter_mut().zip(self.base.iter().cycle()) {
-                *sum = base + *sum / self.divisor();
-            }
-            Ok(())
+            self.predict_band(&finder, space, rows, sums)
         })?;
         Ok(out)
+    }
+
+    /// Each row's first largest output. Only a band of rows has its outputs at a time.
+    pub fn predict_argmax(&self, matrix: &Matrix, job: &Job) -> Result<Vec<i64>> {
+        let finder = LeafFinder::new(self, matrix, job)?;
+        let predict =
+            |space: &mut _, rows, sums: &mut _| self.predict_band(&finder, space, rows, sums);
+        argmax_by_band(matrix.n_rows(), self.n_outputs(), finder.max_rows(), job, predict)
+    }
+
+    /// Fills `sums`, which is zeroed.
+    fn predict_band(
+        &self,
+        finder: &LeafFinder,
+        space: &mut FinderSpace,
+        rows: Range<usize>,
+        sums: &mut [f64],
+    ) -> Result<()> {
+        let n_outputs = self.n_outputs();
+        finder.for_all_rows(space, 0..self.trees.len(), rows, |tree, leaves| {
+            let tree: &Tree = &self.trees[tree];
+            for (sums, &leaf) in sums.chunks_exact_mut(n_outputs).zip(leaves) {
+                tree.add_leaf(leaf as usize, sums);
+            }
+        })?;
+        for (sum, base) in sums.iter_mut().zip(self.base.iter().cycle()) {
+            *sum = base + *sum / self.divisor();
+        }
+        Ok(())
     }
 
     /// Each row's leaf in each tree, row-major.
     pub fn apply(&self, matrix: &Matrix, job: &Job) -> Result<Vec<i64>> {
         let finder = LeafFinder::new(self, matrix, job)?;
-        let mut out = vec![0; matrix.n_rows() * self.trees.len()];
+        let mut out = memory::zeroed(matrix.n_rows() * self.trees.len());
         job.fill_rows(&mut out, matrix.n_rows(), finder.max_rows(), |space, rows, out| {
             finder.fill_by_row(space, rows, out)
         })?;

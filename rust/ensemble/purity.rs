@@ -5,6 +5,7 @@
 //! the largest of those units.
 
 use super::Ensemble;
+use crate::runtime::memory::{self, GuardedCollect};
 
 impl Ensemble {
     fn largest_risk_exponent(&self) -> i32 {
@@ -13,7 +14,7 @@ impl Ensemble {
 
     /// For each feature, the mean over trees of the fall in risk at its splits.
     pub fn purity(&self, unit: PurityUnit) -> Vec<f64> {
-        let mut purity = vec![0.0; self.n_features()];
+        let mut purity = memory::zeroed::<f64>(self.n_features());
         let largest_exponent = self.largest_risk_exponent();
         for tree in &self.trees {
             let total: f64 = tree.splits().map(|(at, _)| tree.gain(at)).sum();
@@ -36,7 +37,7 @@ impl Ensemble {
         let n_trees = self.trees.len() as f64;
         let largest_exponent = self.largest_risk_exponent();
         let means = self.purity(PurityUnit::Relative);
-        let [mut in_tree, mut squares] = [(); 2].map(|()| vec![0.0; self.n_features()]);
+        let [mut in_tree, mut squares] = [(); 2].map(|()| memory::zeroed::<f64>(self.n_features()));
         for tree in &self.trees {
             for (at, node) in tree.splits() {
                 in_tree[node.feature()] +=
@@ -50,7 +51,7 @@ impl Ensemble {
         let error = |(square, mean): (f64, f64)| {
             libm::scalbn(((square - mean * mean).max(0.0) / n_trees).sqrt(), largest_exponent)
         };
-        squares.into_iter().zip(means).map(error).collect()
+        squares.into_iter().zip(means).map(error).guarded_collect()
     }
 }
 

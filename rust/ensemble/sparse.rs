@@ -17,6 +17,7 @@ use std::ops::Range;
 use super::Ensemble;
 use crate::Result;
 use crate::data::{Compressed, Matrix};
+use crate::runtime::memory;
 use crate::runtime::simd::scratch;
 use crate::tree::Tree;
 
@@ -42,7 +43,7 @@ impl SparseTraversal {
     pub fn is_faster(model: &Ensemble, matrix: &Matrix) -> bool {
         let n_rows = matrix.n_rows().min(TILE_ROWS);
         let Some(lines) = matrix.compressed().filter(|_| n_rows >= MIN_ROWS) else { return false };
-        let mut counts = vec![0.0; model.used_features().len()];
+        let mut counts = memory::zeroed::<f64>(model.used_features().len());
         model.for_each_stored(lines, 0..n_rows, |_, slot, _| counts[slot] += 1.0);
         let (mut by_cells, mut by_walking) = (0.0, 0.0);
         for tree in model.trees().iter().take(TREES_SAMPLED) {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Ensemble;
 use crate::Result;
 use crate::data::Matrix;
+use crate::runtime::memory::GuardedVec;
 use crate::tree::Tree;
 
 /// A tile with more rows uses each tree more often while that is in the cache, but must itself fit
@@ -35,10 +36,10 @@ impl Tile {
         self.width = model.used.len();
         self.n_rows = rows.len();
         self.stored.drain(..).for_each(|at| self.values[at] = 0.0);
-        self.values.resize(rows.len() * self.width, 0.0);
+        self.values.guarded_resize(rows.len() * self.width, 0.0);
         let all_finite = if let Some(lines) = matrix.compressed() {
             model.for_each_stored(lines, rows, |row, slot, value| {
-                self.stored.push(row * self.width + slot);
+                self.stored.guarded_push(row * self.width + slot);
                 self.values[row * self.width + slot] = value;
             });
             self.stored.iter().all(|&at| self.values[at].is_finite())

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::{Forest, Worker};
 use crate::Result;
+use crate::runtime::memory::{self, GuardedVec};
 use crate::split::UsedFeatures;
 use crate::tree::Tree;
 
@@ -59,7 +60,7 @@ impl Forest<'_> {
             })?;
             let mut grown = grown.into_iter();
             for (tree, changed) in grown.by_ref() {
-                trees.push(tree);
+                trees.guarded_push(tree);
                 changes_in_a_row = if changed.is_some() { changes_in_a_row + 1 } else { 0 };
                 if let Some(changed) = changed {
                     used = changed;
@@ -68,6 +69,6 @@ impl Forest<'_> {
             }
             job.retreat(grown.len());
         }
-        Ok((trees, used.features().to_vec()))
+        Ok((trees, memory::copied(used.features())))
     }
 }

@@ -6,6 +6,7 @@ use crate::data::{MAX_ROWS, WEIGHT_RANGE};
 use crate::grow::Bag;
 use crate::objective::Target;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::rng::{Purpose, Rng};
 
 /// Rows of positive weight are drawn with equal chances, and a draw counts with the row's weight.
@@ -59,11 +60,11 @@ impl Sampling {
             weights
                 .iter()
                 .map(|&weight| if weight < WEIGHT_RANGE[0] { 0.0 } else { weight })
-                .collect()
+                .guarded_collect()
         };
         let mut eligible = Vec::new();
         if weights.contains(&0.0) {
-            eligible.extend((0..n_rows as u32).filter(|&row| weights[row as usize] > 0.0));
+            eligible.guarded_extend((0..n_rows as u32).filter(|&row| weights[row as usize] > 0.0));
             ensure!(
                 !eligible.is_empty(),
                 "sample_weight must hold a non-zero weight, of at least 1e-60"
@@ -126,7 +127,7 @@ impl Sampling {
 
     /// A bit for each row, set if the tree did not draw it.
     pub fn out_of_bag(&self, tree: usize) -> Vec<u64> {
-        let mut bits = vec![u64::MAX; self.n_rows.div_ceil(64)];
+        let mut bits = memory::filled(u64::MAX, self.n_rows.div_ceil(64));
         self.for_each_draw(tree, |row| bits[row / 64] &= !(1 << (row % 64)));
         bits
     }
@@ -134,9 +135,9 @@ impl Sampling {
     /// Makes `bag` that of a tree. `row_order` is [`Target::row_order`].
     pub fn fill(&self, bag: &mut Bag, tree: usize, target: &Target, row_order: &[i32]) {
         bag.draws.clear();
-        bag.draws.resize(self.n_rows, 0);
+        bag.draws.guarded_resize(self.n_rows, 0);
         self.for_each_draw(tree, |row| bag.draws[row] += 1);
-        bag.rows.resize(self.n_rows + 1, 0);
+        bag.rows.guarded_resize(self.n_rows + 1, 0);
         let mut count = 0;
         for &row in row_order {
             bag.rows[count] = row;
@@ -144,7 +145,7 @@ impl Sampling {
         }
         bag.rows.truncate(count);
         bag.weights.clear();
-        bag.weights.extend(bag.draws.iter().map(|&draws| f64::from(draws)));
+        bag.weights.guarded_extend(bag.draws.iter().map(|&draws| f64::from(draws)));
         bag.whole = self.whole_weights && !self.balanced;
         if self.balanced {
             let mut totals = vec![0.0; target.n_outputs()];

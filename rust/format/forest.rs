@@ -1,14 +1,14 @@
 //! The stored form of what a forest keeps beside its trees: its sampling, and the training targets
 //! in each leaf for quantiles.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
+use super::list::list;
 use super::reals::Reals;
-use super::{Stored, damaged, read, read_head, require, write};
+use super::{Stored, damaged, read, read_head, read_trees, require, write};
 use crate::Result;
 use crate::forest::{Leaves, Quantiles, Sampling};
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 
 #[derive(Serialize, Deserialize)]
 struct WireSampling {
@@ -25,7 +25,7 @@ impl Stored for Sampling {
             seed: self.seed(),
             n_rows: self.n_rows(),
             draws: self.draws(),
-            weights: Reals::new(self.weights().to_vec()),
+            weights: Reals::new(memory::copied(self.weights())),
             balanced: self.is_balanced(),
         })]
     }
@@ -46,7 +46,9 @@ struct WireTargets {
 #[derive(Serialize, Deserialize)]
 struct WireLeaves {
     /// The number of members of each node.
+    #[serde(deserialize_with = "list")]
     counts: Vec<u32>,
+    #[serde(deserialize_with = "list")]
     members: Vec<u32>,
 }
 
@@ -65,11 +67,13 @@ impl WireLeaves {
 
 impl Stored for Quantiles {
     fn to_parts(&self) -> Vec<Vec<u8>> {
-        let [values, weights] = [&self.values, &self.weights].map(|list| Reals::new(list.clone()));
+        let [values, weights] =
+            [&self.values, &self.weights].map(|own| Reals::new(memory::copied(own)));
         let mut parts = vec![write(&WireTargets { values, weights })];
-        parts.extend(self.trees.iter().map(|leaves| {
-            let counts = (0..leaves.n_nodes()).map(|node| leaves.of(node).len() as u32).collect();
-            write(&WireLeaves { counts, members: leaves.members().to_vec() })
+        parts.guarded_extend(self.trees.iter().map(|leaves| {
+            let counts =
+                (0..leaves.n_nodes()).map(|node| leaves.of(node).len() as u32).guarded_collect();
+            write(&WireLeaves { counts, members: memory::copied(leaves.members()) })
         }));
         parts
     }
@@ -78,8 +82,7 @@ impl Stored for Quantiles {
         let (WireTargets { values, weights }, parts) = read_head(bytes)?;
         let (values, weights) = (values.finite_values()?, weights.finite_values()?);
         require!(values.len() == weights.len(), "targets and weights differ in number");
-        let leaves = |part| read::<WireLeaves>(part)?.into_leaves(&weights).map(Arc::new);
-        let trees = parts.into_iter().map(leaves).collect::<Result<_>>()?;
+        let trees = read_trees(parts, |part| read::<WireLeaves>(part)?.into_leaves(&weights))?;
         Ok(Self { values, weights, trees })
     }
 }

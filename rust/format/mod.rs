@@ -8,12 +8,16 @@
 //! it, so a damaged file gives an error.
 
 mod forest;
+mod list;
 mod reals;
 mod trees;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, Watch};
 use crate::{Error, Result};
 
 pub const VERSION: u32 = 1;
@@ -42,8 +46,8 @@ pub trait Stored: Sized {
 
 /// The header that goes before the parts, and the checksum that goes after them.
 pub fn envelope(parts: &[impl AsRef<[u8]>]) -> (Vec<u8>, [u8; 4]) {
-    let lengths: Vec<usize> = parts.iter().map(|part| part.as_ref().len()).collect();
-    let header = [&MAGIC[..], &VERSION.to_le_bytes(), &write(&lengths)].concat();
+    let lengths: Vec<usize> = parts.iter().map(|part| part.as_ref().len()).guarded_collect();
+    let header = memory::concat(&[&MAGIC[..], &VERSION.to_le_bytes(), &write(&lengths)]);
     let mut checksum = crc32fast::Hasher::new();
     checksum.update(&header);
     parts.iter().for_each(|part| checksum.update(part.as_ref()));
@@ -64,15 +68,18 @@ pub fn open_envelope(bytes: &[u8]) -> Result<Vec<&[u8]>> {
     let (body, checksum) = rest.split_last_chunk().ok_or_else(cut_short)?;
     let intact = crc32fast::hash(&bytes[..bytes.len() - 4]) == u32::from_le_bytes(*checksum);
     require!(intact && version > 0, "it is cut short or altered, since its checksum is wrong");
-    let (lengths, mut rest): (Vec<usize>, _) = postcard::take_from_bytes(body).map_err(damaged)?;
+    let mut source = postcard::Deserializer::from_bytes(body);
+    let lengths: Vec<usize> = list::list(&mut source).map_err(damaged)?;
+    let mut rest = source.finalize().map_err(damaged)?;
     let parts = lengths.iter().map(|&length| rest.split_off(..length).ok_or_else(cut_short));
-    let parts = parts.collect::<Result<_>>()?;
+    let parts = parts.guarded_try_collect()?;
     require!(rest.is_empty(), "bytes follow its last part");
     Ok(parts)
 }
 
 fn write(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(value).expect("wire structs hold only numbers and lists")
+    postcard::serialize_with_flavor(value, list::Written::default())
+        .expect("wire structs hold only numbers and lists")
 }
 
 fn read<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
@@ -86,6 +93,13 @@ fn read_head<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<(T, Vec<&'a [u8]
     let mut parts = open_envelope(bytes)?;
     require!(!parts.is_empty(), "an object is empty");
     Ok((read(parts.remove(0))?, parts))
+}
+
+/// Reads the part of each tree. Many small trees can use up memory in small allocations alone.
+fn read_trees<T>(parts: Vec<&[u8]>, read: impl Fn(&[u8]) -> Result<T>) -> Result<Vec<Arc<T>>> {
+    let watch = Watch::start();
+    let tree = |part| watch.check().and_then(|()| read(part)).map(Arc::new);
+    parts.into_iter().map(tree).guarded_try_collect()
 }
 
 fn next<T>(column: &mut impl Iterator<Item = T>) -> Result<T> {

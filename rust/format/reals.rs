@@ -3,14 +3,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::list::list;
 use super::require;
 use crate::Result;
+use crate::runtime::memory::GuardedCollect;
 
 /// Without codes, `floats` is the list. Otherwise code 0 takes the next of `floats`, and any other
 /// stands for the whole number one below it.
 #[derive(Serialize, Deserialize)]
 pub struct Reals {
+    #[serde(deserialize_with = "list")]
     codes: Vec<u32>,
+    #[serde(deserialize_with = "list")]
     floats: Vec<f64>,
 }
 
@@ -24,7 +28,7 @@ fn code(value: f64) -> u32 {
 
 impl Reals {
     pub fn new(mut floats: Vec<f64>) -> Self {
-        let codes: Vec<u32> = floats.iter().map(|&value| code(value)).collect();
+        let codes: Vec<u32> = floats.iter().map(|&value| code(value)).guarded_collect();
         // Coding adds a byte for every value, and saves about seven for each whole number. It pays
         // only if enough are whole.
         if 6 * codes.iter().filter(|&&code| code > 0).count() < codes.len() {
@@ -58,7 +62,7 @@ impl Reals {
                 (f64::from(code) - 1.0).to_bits(),
             )
         };
-        Ok(self.codes.iter().map(value).map(f64::from_bits).collect())
+        Ok(self.codes.iter().map(value).map(f64::from_bits).guarded_collect())
     }
 
     pub fn finite_values(self) -> Result<Vec<f64>> {

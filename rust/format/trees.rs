@@ -2,15 +2,15 @@
 //!
 //! What follows from other fields, such as a split's number of rows, is not stored.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
+use super::list::list;
 use super::reals::Reals;
-use super::{Stored, next, read, read_head, require, write};
+use super::{Stored, next, read, read_head, read_trees, require, write};
 use crate::Result;
 use crate::data::MAX_COLUMNS;
 use crate::ensemble::Ensemble;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::pages;
 use crate::tree::{Entry, Node, Rule, Stats, Tree};
 
@@ -26,6 +26,7 @@ const MAX_STORED_OUTPUTS: usize = 1 << 29;
 struct WireHead {
     n_features: usize,
     averaged: bool,
+    #[serde(deserialize_with = "list")]
     base: Vec<f64>,
 }
 
@@ -33,22 +34,29 @@ struct WireHead {
 #[derive(Serialize, Deserialize)]
 struct WireTree {
     /// A split's feature times 8 plus its flags, or a leaf's number of entries times 2.
+    #[serde(deserialize_with = "list")]
     tags: Vec<u32>,
     /// The pair of children that a split has, minus the pair of the split before it.
+    #[serde(deserialize_with = "list")]
     child_steps: Vec<i32>,
     thresholds: Reals,
     /// `first` and `rank` of each categorical split.
+    #[serde(deserialize_with = "list")]
     rank_rules: Vec<(u32, u32)>,
+    #[serde(deserialize_with = "list")]
     level_ranks: Vec<u16>,
     /// Left out if the model has one output.
+    #[serde(deserialize_with = "list")]
     outputs: Vec<u32>,
     values: Reals,
     leaf_weights: Reals,
     leaf_risks: Reals,
     split_risks: Reals,
     /// A split's weight XOR the sum of its children's, as bits: 0 but for rounding.
+    #[serde(deserialize_with = "list")]
     weight_residues: Vec<u64>,
     /// A leaf's rows; those of a split are its children's.
+    #[serde(deserialize_with = "list")]
     leaf_rows: Vec<u32>,
     risk_exponent: i32,
 }
@@ -60,7 +68,7 @@ fn children_weight(stats: &[Stats], split: Node) -> u64 {
 /// The positions of each kind of node. A loop over both would mispredict half its branches.
 fn leaves_and_splits(is_leaf: impl ExactSizeIterator<Item = bool>) -> (Vec<u32>, Vec<u32>) {
     let (n_nodes, mut n_leaves) = (is_leaf.len(), 0);
-    let (mut leaves, mut splits) = (vec![0; n_nodes], vec![0; n_nodes]);
+    let (mut leaves, mut splits) = (memory::zeroed(n_nodes), memory::zeroed(n_nodes));
     for (at, is_leaf) in is_leaf.enumerate() {
         (leaves[n_leaves], splits[at - n_leaves]) = (at as u32, at as u32);
         n_leaves += usize::from(is_leaf);
@@ -74,26 +82,26 @@ impl WireTree {
     fn new(tree: &Tree, n_outputs: usize) -> Self {
         let (leaves, splits) = leaves_and_splits(tree.nodes.iter().map(|node| node.is_leaf()));
         let of_stats = |nodes: &[u32], read: fn(&Stats) -> f64| {
-            Reals::new(nodes.iter().map(|&at| read(&tree.stats[at as usize])).collect())
+            Reals::new(nodes.iter().map(|&at| read(&tree.stats[at as usize])).guarded_collect())
         };
-        let mut tags = vec![0; tree.nodes.len()];
-        let (mut outputs, mut values) = (Vec::new(), Vec::with_capacity(leaves.len()));
+        let mut tags = memory::zeroed(tree.nodes.len());
+        let (mut outputs, mut values) = (Vec::new(), memory::with_capacity(leaves.len()));
         for &at in &leaves {
             let before = values.len();
             tree.for_each_entry(tree.nodes[at as usize], |entry| {
-                values.push(entry.value);
-                outputs.extend((n_outputs > 1).then_some(entry.output));
+                values.guarded_push(entry.value);
+                outputs.guarded_extend((n_outputs > 1).then_some(entry.output));
             });
             tags[at as usize] = 2 * (values.len() - before) as u32;
         }
-        let (mut thresholds, mut rank_rules) = (Vec::with_capacity(splits.len()), Vec::new());
+        let (mut thresholds, mut rank_rules) = (memory::with_capacity(splits.len()), Vec::new());
         for &at in &splits {
             let node = tree.nodes[at as usize];
             let mut tag = (8 * node.feature() as u32) | SPLIT;
             match node.rule() {
                 Rule::Above(threshold) => thresholds.push(threshold),
                 Rule::FromRank { first, rank } => {
-                    rank_rules.push((first, rank));
+                    rank_rules.guarded_push((first, rank));
                     tag |= CATEGORICAL;
                 }
             }
@@ -110,17 +118,17 @@ impl WireTree {
         };
         Self {
             tags,
-            child_steps: splits.iter().map(child_step).collect(),
+            child_steps: splits.iter().map(child_step).guarded_collect(),
             thresholds: Reals::new(thresholds),
             rank_rules,
-            level_ranks: tree.level_ranks.clone(),
+            level_ranks: memory::copied(&tree.level_ranks),
             outputs,
             values: Reals::new(values),
             leaf_weights: of_stats(&leaves, |stats| stats.weight),
             leaf_risks: of_stats(&leaves, |stats| stats.risk),
             split_risks: of_stats(&splits, |stats| stats.risk),
-            weight_residues: splits.iter().map(residue).collect(),
-            leaf_rows: leaves.iter().map(|&at| tree.stats[at as usize].rows).collect(),
+            weight_residues: splits.iter().map(residue).guarded_collect(),
+            leaf_rows: leaves.iter().map(|&at| tree.stats[at as usize].rows).guarded_collect(),
             risk_exponent: tree.risk_exponent,
         }
     }
@@ -147,7 +155,7 @@ impl WireTree {
         let mut leaf_weights = self.leaf_weights.finite_values()?.into_iter();
         let mut leaf_risks = self.leaf_risks.finite_values()?.into_iter();
         let mut split_risks = self.split_risks.finite_values()?.into_iter();
-        let (mut has_parent, mut pair, mut entries) = (vec![false; n_splits], 0_i64, Vec::new());
+        let (mut has_parent, mut pair, mut entries) = (memory::zeroed(n_splits), 0_i64, Vec::new());
         let (leaves, splits) = leaves_and_splits(self.tags.iter().map(|tag| tag & SPLIT == 0));
         let tagged = |&at: &u32| (at as usize, self.tags[at as usize]);
         for (at, tag) in leaves.iter().map(tagged) {
@@ -200,7 +208,9 @@ impl Stored for Ensemble {
     fn to_parts(&self) -> Vec<Vec<u8>> {
         let (n_features, averaged) = (self.n_features(), self.is_averaged());
         let mut parts = vec![write(&WireHead { n_features, averaged, base: self.base().to_vec() })];
-        parts.extend(self.trees().iter().map(|tree| write(&WireTree::new(tree, self.n_outputs()))));
+        parts.guarded_extend(
+            self.trees().iter().map(|tree| write(&WireTree::new(tree, self.n_outputs()))),
+        );
         parts
     }
 
@@ -210,8 +220,8 @@ impl Stored for Ensemble {
         require!((1..=MAX_STORED_OUTPUTS).contains(&base.len()), "it has no outputs, or too many");
         require!(base.iter().all(|score| score.is_finite()), "a base score is not finite");
         require!(!(averaged && parts.is_empty()), "a forest has no trees");
-        let tree = |part| read::<WireTree>(part)?.into_tree(n_features, base.len()).map(Arc::new);
-        let trees = parts.into_iter().map(tree).collect::<Result<_>>()?;
+        let trees =
+            read_trees(parts, |part| read::<WireTree>(part)?.into_tree(n_features, base.len()))?;
         Ok(Self::new(trees, n_features, base, averaged))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::GrowthPlan;
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::pages;
 use crate::split::LevelOrders;
 use crate::tree::{Entry, Node, Rule, Stats, Tree};
@@ -33,8 +34,8 @@ impl Builder {
     /// Returns the first new node's id.
     #[inline(always)]
     pub fn add_nodes<const N: usize>(&mut self) -> u32 {
-        self.tree.nodes.extend([Node::default(); N]);
-        self.tree.stats.extend([Stats::default(); N]);
+        self.tree.nodes.guarded_extend([Node::default(); N]);
+        self.tree.stats.guarded_extend([Stats::default(); N]);
         (self.tree.nodes.len() - N) as u32
     }
 
@@ -70,7 +71,7 @@ impl Builder {
         let left = self.add_nodes::<2>();
         let rows = Rule::FromRank { first: nearest[0], rank: nearest[1] };
         self.tree.nodes[id as usize] = Node::split(feature, rows, missing_right, left as usize);
-        self.splits.push(id);
+        self.splits.guarded_push(id);
         left
     }
 
@@ -94,7 +95,8 @@ impl Builder {
                     None => Rule::Above(threshold(below, above)),
                     Some(order) => {
                         let first = *first_ranks.entry(node.feature()).or_insert_with(|| {
-                            tree.level_ranks.extend(order[1..].iter().map(|&rank| rank as u16));
+                            tree.level_ranks
+                                .guarded_extend(order[1..].iter().map(|&rank| rank as u16));
                             (tree.level_ranks.len() + 1 - order.len()) as u32
                         });
                         let rank = |code: f64| {
@@ -109,6 +111,7 @@ impl Builder {
         }
         tree.nodes.shrink_to_fit();
         tree.stats.shrink_to_fit();
+        tree.entries.shrink_to_fit();
         tree
     }
 }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::rules::NodeShape;
+use crate::runtime::memory::Room;
 use crate::split::Split;
 
 #[derive(Clone, Copy)]
@@ -92,6 +93,7 @@ impl BestFirstQueue {
 
     /// Once a feature has entered the used set, every node must be searched again.
     pub fn forget_searches(&mut self) {
+        self.unsearched.room_for(self.searched.len());
         self.searched.drain().for_each(|searched| self.unsearched.push_front(searched.node));
     }
 

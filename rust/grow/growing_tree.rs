@@ -9,6 +9,7 @@ use super::builder::Builder;
 use super::context::TreeContext;
 use super::frontier::OpenNode;
 use super::partition::partition;
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::rng::Rng;
 use crate::runtime::simd::*;
 use crate::split::{FeatureThreads, Searcher, Split, UsedFeatures, missing};
@@ -27,7 +28,7 @@ impl Buffers {
     pub fn start(&mut self, rows: impl Iterator<Item = i32>, threads: usize) {
         self.searchers.resize_with(threads, Searcher::default);
         self.rows.clear();
-        self.rows.extend(rows.chain([0; LANES]));
+        self.rows.guarded_extend(rows.chain([0; LANES]));
     }
 }
 

@@ -7,6 +7,7 @@ use crate::Result;
 use crate::data::{Matrix, Table};
 use crate::objective::Target;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::GuardedCollect;
 use crate::runtime::parallel::Job;
 use crate::split::{Penalty, UsedFeatures};
 
@@ -54,7 +55,7 @@ impl<'a> GrowthPlan<'a> {
             limits,
             penalty,
             job,
-            unpacked: unpacked.map(|feature| feature as i32).collect(),
+            unpacked: unpacked.map(|feature| feature as i32).guarded_collect(),
             fast_paths: FastPaths::new(limits, table),
             bins: None,
         })
@@ -84,6 +85,6 @@ impl<'a> GrowthPlan<'a> {
     /// The used features, if no other can enter and a plain tree should grow on them.
     pub(super) fn final_features(&self, used: &UsedFeatures) -> Option<Vec<i32>> {
         (self.fast_paths.drops_closed_penalty && self.penalty?.is_closed(used))
-            .then(|| used.features().iter().map(|&feature| feature as i32).collect())
+            .then(|| used.features().iter().map(|&feature| feature as i32).guarded_collect())
     }
 }

@@ -13,11 +13,13 @@
 //! ```
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::Result;
 use crate::data::Matrix;
 use crate::ensemble::{Ensemble, Tile};
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec, Room};
 use crate::runtime::parallel::Job;
 use crate::tree::Tree;
 
@@ -43,7 +45,7 @@ impl Axis {
         ensure!(!points.is_empty() && points[..ordered].is_sorted(), "the grid must be sorted");
         let unordered = (ordered as u32..points.len() as u32).map(|at| [at, at + 1]);
         let runs = (ordered > 0).then_some([0, ordered as u32]).into_iter().chain(unordered);
-        Ok(Self { feature: Some(feature), runs: runs.collect(), points })
+        Ok(Self { feature: Some(feature), runs: runs.guarded_collect(), points })
     }
 
     /// The other axis of a grid over one feature.
@@ -99,8 +101,9 @@ impl Dependence<'_> {
         let n_trees = model.trees().len().div_ceil(MIN_TASKS.div_ceil(n_stripes)).max(1);
         let tasks = (0..n_stripes)
             .flat_map(|stripe| model.trees().chunks(n_trees).map(move |trees| (stripe, trees)));
-        let parts = job.map(tasks, |(tile, scratch): &mut (Tile, Scratch), (stripe, trees)| {
-            let mut corners = vec![0.0; self.width()];
+        let sum_task = |(tile, scratch): &mut (Tile, Scratch),
+                        (stripe, trees): (usize, &[Arc<Tree>])| {
+            let mut corners = memory::zeroed::<f64>(self.width());
             for first in (stripe * tile_rows..n_rows).step_by(n_stripes * tile_rows) {
                 tile.load(model, self.matrix, first..n_rows.min(first + tile_rows))?;
                 for tree in trees {
@@ -117,9 +120,14 @@ impl Dependence<'_> {
                 job.advance(tile.n_rows() * trees.len() / model.trees().len());
             }
             Ok(corners)
-        })?;
-        let sum = |at: usize| parts.iter().map(|part| part[at]).sum();
-        let mut average: Vec<f64> = (0..self.width()).map(sum).collect();
+        };
+        let (tasks, mut average): (Vec<_>, _) =
+            (tasks.collect(), memory::zeroed::<f64>(self.width()));
+        for batch in tasks.chunks(job.batch_size(self.width())) {
+            for part in job.map(batch.iter().copied(), sum_task)? {
+                average.iter_mut().zip(part).for_each(|(sum, corner)| *sum += corner);
+            }
+        }
         self.integrate(&mut average);
         Ok(average)
     }
@@ -162,10 +170,15 @@ impl Dependence<'_> {
         rows.extend(0..tile.n_rows() as u32);
         runs.clear();
         let whole = self.axes.each_ref().map(|axis| {
-            runs.extend(&axis.runs);
+            runs.room_for(axis.runs.len()).extend(&axis.runs);
             runs.len() - axis.runs.len()..runs.len()
         });
-        stack.push(Visit { node: 0, rows: 0..rows.len(), runs: whole, runs_end: runs.len() });
+        stack.guarded_push(Visit {
+            node: 0,
+            rows: 0..rows.len(),
+            runs: whole,
+            runs_end: runs.len(),
+        });
         while let Some(visit) = stack.pop() {
             runs.truncate(visit.runs_end);
             let (node, own) = (tree.nodes[visit.node], &mut rows[visit.rows.clone()]);
@@ -187,13 +200,15 @@ impl Dependence<'_> {
                         let n_left =
                             points.partition_point(|&x| !tree.goes_right::<false>(node, x));
                         let cut = from + n_left as u32;
-                        runs.extend(Some([[from, cut], [cut, to]][side]).filter(|[a, b]| a < b));
+                        runs.guarded_extend(
+                            Some([[from, cut], [cut, to]][side]).filter(|[a, b]| a < b),
+                        );
                     }
                     if runs.len() > start {
                         let mut parts = visit.runs.clone();
                         parts[axis] = start..runs.len();
                         let (node, rows) = (node.left() + side, visit.rows.clone());
-                        stack.push(Visit { node, rows, runs: parts, runs_end: runs.len() });
+                        stack.guarded_push(Visit { node, rows, runs: parts, runs_end: runs.len() });
                     }
                 }
             } else {
@@ -209,7 +224,7 @@ impl Dependence<'_> {
                 for (side, rows) in [(0, visit.rows.start..middle), (1, middle..visit.rows.end)] {
                     if !rows.is_empty() {
                         let (node, runs) = (node.left() + side, visit.runs.clone());
-                        stack.push(Visit { node, rows, runs, runs_end: visit.runs_end });
+                        stack.guarded_push(Visit { node, rows, runs, runs_end: visit.runs_end });
                     }
                 }
             }

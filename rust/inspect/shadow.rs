@@ -9,6 +9,7 @@ use crate::ensemble::{Ensemble, PurityUnit};
 use crate::forest::{Forest, Sampling};
 use crate::grow::{GrowthPlan, Limits};
 use crate::objective::Target;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 use crate::runtime::rng::{Purpose, Rng};
 
@@ -23,7 +24,7 @@ pub fn shadow_purities(
     n_trees: usize,
     job: &Job,
 ) -> Result<Vec<f64>> {
-    let mut order: Vec<u32> = (0..matrix.n_rows() as u32).collect();
+    let mut order: Vec<u32> = (0..matrix.n_rows() as u32).guarded_collect();
     Rng::new(sampling.seed(), Purpose::Shadows, 0).shuffle(&mut order);
     let stored = matrix.compressed().map(|lines| beside_shuffled(lines, &order));
     let doubled = match &stored {
@@ -35,11 +36,11 @@ pub fn shadow_purities(
     };
     let limits = Limits {
         max_features: limits.max_features.saturating_mul(2),
-        directions: limits.directions.repeat(2),
-        ..limits.clone()
+        directions: memory::concat(&[&limits.directions; 2]),
+        ..*limits
     };
     let packing = Packing::for_candidates(limits.max_features, sampling.seed());
-    let table = Table::encode(&doubled, &levels.repeat(2), packing, job)?;
+    let table = Table::encode(&doubled, &memory::concat(&[levels; 2]), packing, job)?;
     let plan = GrowthPlan::new(&doubled, &table, target, &limits, None, job)?;
     let (trees, _) = Forest { plan: &plan, target, sampling }.grow(0..n_trees, &[])?;
     let base = vec![0.0; target.n_outputs()];
@@ -53,11 +54,11 @@ fn beside_shuffled(columns: &Compressed, order: &[u32]) -> (Vec<i64>, Vec<i32>, 
         for column in 0..columns.starts.len() - 1 {
             let first = cells.len();
             let place = |row: usize| if shuffled { order[row] as i32 } else { row as i32 };
-            cells.extend(columns.line(column).map(|(row, value)| (place(row), value)));
+            cells.guarded_extend(columns.line(column).map(|(row, value)| (place(row), value)));
             cells[first..].sort_unstable_by_key(|cell| cell.0);
-            starts.push(cells.len() as i64);
+            starts.guarded_push(cells.len() as i64);
         }
     }
-    let (indices, values) = cells.into_iter().unzip();
-    (starts, indices, values)
+    let indices = cells.iter().map(|cell| cell.0).guarded_collect();
+    (starts, indices, cells.iter().map(|cell| cell.1).guarded_collect())
 }

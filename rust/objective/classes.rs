@@ -2,13 +2,14 @@
 
 use super::quantize::{LabelKind, Labels};
 use super::{Capabilities, NodeStats, Target, Weights};
+use crate::runtime::memory;
 use crate::tree::Entry;
 
 pub fn target(numbers: &[f64], n_classes: usize, risk_factor: f64) -> Target {
     Target {
         capabilities: Capabilities { single_mean: n_classes <= 2, ..Capabilities::default() },
         n_outputs: n_classes,
-        columns: vec![numbers.to_vec()],
+        columns: vec![memory::copied(numbers)],
         unit: 1.0,
         risk_factor,
         ..Target::default()
@@ -17,7 +18,13 @@ pub fn target(numbers: &[f64], n_classes: usize, risk_factor: f64) -> Target {
 
 /// With the rows of a class side by side, each class's channel need cover only its own rows.
 pub fn sort_rows(target: &Target, rows: &mut [i32]) {
-    rows.sort_by_key(|&row| target.class(row as usize));
+    let mut starts = vec![0; target.n_outputs + 1];
+    rows.iter().for_each(|&row| starts[target.class(row as usize) + 1] += 1);
+    (1..starts.len()).for_each(|class| starts[class] += starts[class - 1]);
+    for row in memory::copied(rows) {
+        let start = &mut starts[target.class(row as usize)];
+        (rows[*start], *start) = (row, *start + 1);
+    }
 }
 
 /// Summarizes and labels a node whose rows are sorted by class. `impurity` gives the risk for each

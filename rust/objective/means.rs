@@ -2,6 +2,7 @@
 
 use super::quantize::{LabelKind, Labels};
 use super::{Capabilities, NodeStats, Target, Weights};
+use crate::runtime::memory::GuardedCollect;
 use crate::runtime::simd::*;
 use crate::tree::Entry;
 
@@ -13,7 +14,8 @@ pub fn target(y: &[f64], n_outputs: usize, degree: i32) -> Target {
     let magnitude = libm::frexp(largest).1;
     let exponent = magnitude - magnitude.clamp(-100, 300);
     let scale = libm::scalbn(1.0, -exponent);
-    let column = |output| y.iter().skip(output).step_by(n_outputs).map(|y| y * scale).collect();
+    let column =
+        |output| y.iter().skip(output).step_by(n_outputs).map(|y| y * scale).guarded_collect();
     let is_single = n_outputs == 1;
     Target {
         capabilities: Capabilities {

@@ -6,6 +6,7 @@ use super::means::{self, Moments, OutputRisk};
 use super::{Gain, Labels, NodeStats, Objective, Target, Weights};
 use crate::Result;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::GuardedCollect;
 use crate::runtime::simd::Simd;
 
 /// The one auxiliary column holds `y ln y`, summed over a row's outputs.
@@ -25,7 +26,7 @@ impl Objective for Poisson {
         let target = means::target(y, n_outputs, 1);
         let y_log_y = |y: f64| if y > 0.0 { y * libm::log(y) } else { 0.0 };
         let of_row = |row: usize| target.columns.iter().map(|y| y_log_y(y[row])).sum();
-        Ok(Target { auxiliary: vec![(0..target.n_rows()).map(of_row).collect()], ..target })
+        Ok(Target { auxiliary: vec![(0..target.n_rows()).map(of_row).guarded_collect()], ..target })
     }
 
     #[simd]

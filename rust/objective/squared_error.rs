@@ -5,6 +5,7 @@ use fearless_simd_macros::simd;
 use super::means::{self, Moments, OutputRisk};
 use super::{Criterion, Gain, Labels, NodeStats, Objective, Target, Weights};
 use crate::Result;
+use crate::runtime::memory::Room;
 use crate::runtime::simd::Simd;
 
 pub struct SquaredError;
@@ -47,7 +48,8 @@ impl Target {
         let is_moderate = values.iter().map(exponent).fold(i32::MIN, i32::max).abs() < 100;
         match &mut self.columns[..] {
             [column] if is_moderate && self.criterion == Criterion::SquaredError => {
-                values.clone_into(column);
+                column.clear();
+                column.room_for(values.len()).extend_from_slice(values);
                 (self.unit, self.risk_exponent) = (1.0, 0);
             }
             _ => *self = Self::values(values, 1, Criterion::SquaredError)?,

@@ -3,6 +3,7 @@
 use super::{Criterion, Objective, with_objective};
 use crate::Result;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{GuardedCollect, GuardedVec};
 use crate::tree::Entry;
 
 /// The most classes, or regression outputs.
@@ -59,7 +60,7 @@ impl Target {
             labels.iter().all(|&label| (label as usize) < n_classes),
             "y holds an unknown class"
         );
-        let numbers: Vec<f64> = labels.iter().map(|&label| label.into()).collect();
+        let numbers: Vec<f64> = labels.iter().map(|&label| label.into()).guarded_collect();
         Self::new(&numbers, n_classes, criterion)
     }
 
@@ -74,7 +75,7 @@ impl Target {
             own.resize(columns.len(), Vec::new());
             for (to, from) in own.iter_mut().zip(columns) {
                 to.clear();
-                to.extend(rows.iter().map(|&row| from[row as usize]));
+                to.guarded_extend(rows.iter().map(|&row| from[row as usize]));
             }
             own
         };
@@ -116,7 +117,7 @@ impl Target {
 
     /// All rows, in the order in which a tree's root must list those that it drew.
     pub fn row_order(&self) -> Vec<i32> {
-        let mut rows: Vec<i32> = (0..self.n_rows() as i32).collect();
+        let mut rows: Vec<i32> = (0..self.n_rows() as i32).guarded_collect();
         with_objective!(self.criterion, O => O::sort_rows(self, &mut rows));
         rows
     }

@@ -6,6 +6,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::input::Input;
+use super::runner::detached;
+use crate::runtime::memory::GuardedCollect;
 
 #[derive(FromPyObject)]
 pub enum FloatOutput<'py> {
@@ -36,11 +38,13 @@ fn fill<T: Element + Send>(
         return Ok(());
     }
     let (py, matrix, by_column) = (out.py(), input.matrix()?, out.is_fortran_contiguous());
-    let columns = match columns {
-        Some(columns) => matrix.checked_columns(&columns)?,
-        None => (0..n_columns as u32).collect(),
-    };
     let out = out.as_slice_mut()?;
-    py.detach(|| matrix.export(&columns, by_column, out, narrow));
-    Ok(())
+    detached(py, || {
+        let columns = match columns {
+            Some(columns) => matrix.checked_columns(&columns)?,
+            None => (0..n_columns as u32).guarded_collect(),
+        };
+        matrix.export(&columns, by_column, out, narrow);
+        Ok(())
+    })?
 }

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
 use super::input::Input;
-use super::runner::execute;
+use super::runner::{detached, execute, to_list};
 use super::storage;
 use crate::data::Matrix;
 use crate::ensemble::{Ensemble, PurityUnit};
@@ -55,13 +55,13 @@ impl PyEnsemble {
     }
 
     #[getter]
-    fn used_features(&self) -> Vec<u32> {
-        self.0.used_features().to_vec()
+    fn used_features<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_list(py, self.0.used_features().iter().copied())
     }
 
     #[getter]
-    fn node_counts(&self) -> Vec<usize> {
-        self.0.trees().iter().map(|tree| tree.nodes.len()).collect()
+    fn node_counts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_list(py, self.0.trees().iter().map(|tree| tree.nodes.len()))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -77,8 +77,8 @@ impl PyEnsemble {
         storage::reduce::<Self>(py, &self.0)
     }
 
-    fn purity_errors<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        py.detach(|| self.0.purity_errors()).into_pyarray(py)
+    fn purity_errors<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(detached(py, || self.0.purity_errors())?.into_pyarray(py))
     }
 
     fn purity<'py>(&self, py: Python<'py>, unit: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
@@ -88,7 +88,7 @@ impl PyEnsemble {
             "share_of_tree" => PurityUnit::ShareOfTree,
             _ => return Err(PyValueError::new_err(format!("unknown unit {unit:?}"))),
         };
-        Ok(py.detach(|| self.0.purity(unit)).into_pyarray(py))
+        Ok(detached(py, || self.0.purity(unit))?.into_pyarray(py))
     }
 
     fn predict<'py>(
@@ -100,6 +100,18 @@ impl PyEnsemble {
         let predictions =
             execute(runner, self.traversal_cost(&matrix), |job| self.0.predict(&matrix, job))?;
         predictions.into_pyarray(runner.py()).reshape([matrix.n_rows(), self.0.n_outputs()])
+    }
+
+    fn predict_argmax<'py>(
+        &self,
+        input: Input,
+        runner: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let matrix = input.matrix()?;
+        let best = execute(runner, self.traversal_cost(&matrix), |job| {
+            self.0.predict_argmax(&matrix, job)
+        })?;
+        Ok(best.into_pyarray(runner.py()))
     }
 
     fn apply<'py>(

@@ -9,10 +9,11 @@ use pyo3::types::PyDict;
 use super::ensemble::PyEnsemble;
 use super::input::Input;
 use super::runner::execute;
-use crate::tree::{Node, Rule, Stats};
+use crate::runtime::memory::{self, GuardedCollect};
+use crate::tree::{Node, Rule, Stats, Tree};
 
 fn column<T, U: numpy::Element>(items: &[T], read: impl FnMut(&T) -> U) -> Vec<U> {
-    items.iter().map(read).collect()
+    items.iter().map(read).guarded_collect()
 }
 
 /// The fields of the package's `TreeArrays`. `levels` has each feature's number of codes.
@@ -24,7 +25,17 @@ pub fn tree_arrays<'py>(
     levels: PyReadonlyArray1<u32>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let tree = model.0.trees().get(index).ok_or_else(|| PyIndexError::new_err("no such tree"))?;
-    let (nodes, levels, n_outputs) = (&tree.nodes[..], levels.as_slice()?, model.0.n_outputs());
+    let levels = levels.as_slice()?;
+    memory::catch(|| fields_of(py, tree, levels, model.0.n_outputs()))?
+}
+
+fn fields_of<'py>(
+    py: Python<'py>,
+    tree: &Tree,
+    levels: &[u32],
+    n_outputs: usize,
+) -> PyResult<Bound<'py, PyDict>> {
+    let nodes = &tree.nodes[..];
     let of_split = |read: fn(Node) -> usize| {
         column(nodes, |&node| if node.is_leaf() { -1 } else { read(node) as i64 }).into_pyarray(py)
     };
@@ -33,7 +44,7 @@ pub fn tree_arrays<'py>(
         Rule::Above(threshold) if !node.is_leaf() => threshold,
         _ => f64::NAN,
     };
-    let mut depth = vec![0_i64; nodes.len()];
+    let mut depth = memory::zeroed::<i64>(nodes.len());
     let right_codes = PyDict::new(py);
     for (at, node) in tree.splits() {
         let below = depth[at] + 1;
@@ -41,7 +52,7 @@ pub fn tree_arrays<'py>(
         if let Rule::FromRank { .. } = node.rule() {
             let codes = 0..levels.get(node.feature()).copied().unwrap_or(0);
             let right = codes.filter(|&code| tree.goes_right::<false>(node, code.into()));
-            right_codes.set_item(at, PyArray1::from_iter(py, right))?;
+            right_codes.set_item(at, right.guarded_collect().into_pyarray(py))?;
         }
     }
     let impurity = |stats: &Stats| libm::scalbn(stats.risk / stats.weight, tree.risk_exponent);
@@ -60,7 +71,7 @@ pub fn tree_arrays<'py>(
     fields.set_item("rows", column(&tree.stats, |stats| i64::from(stats.rows)).into_pyarray(py))?;
     fields.set_item("weight", of_stats(&|stats| stats.weight))?;
     fields.set_item("impurity", of_stats(&impurity))?;
-    fields.set_item("gain", PyArray1::from_iter(py, (0..nodes.len()).map(gain)))?;
+    fields.set_item("gain", (0..nodes.len()).map(gain).guarded_collect().into_pyarray(py))?;
     fields.set_item("values", values)?;
     Ok(fields)
 }

@@ -13,6 +13,7 @@ use super::table::{PyTable, PyTarget};
 use crate::ensemble::Ensemble;
 use crate::forest::{Forest, OutOfBag};
 use crate::grow::{GrowthPlan, Limits};
+use crate::runtime::memory::{self, GuardedCollect};
 use crate::split::Penalty;
 
 #[pyfunction]
@@ -32,13 +33,13 @@ pub fn grow_forest(
 ) -> PyResult<(PyEnsemble, Vec<u32>)> {
     let input: Input = table.matrix.bind(runner.py()).extract()?;
     let (matrix, table, target) = (input.matrix()?, &table.table, &target.0);
-    let mut trees = earlier.map_or(Vec::new(), |earlier| earlier.0.trees().to_vec());
+    let earlier = earlier.map_or(&[][..], |earlier| earlier.0.trees());
     let cost = (50 * table.n_rows()).saturating_mul(n_trees).saturating_mul(table.n_columns());
     execute(runner, cost, |job| {
         let plan = GrowthPlan::new(&matrix, table, target, &limits, penalty.as_ref(), job)?;
         let forest = Forest { plan: &plan, target, sampling: &sampling.0 };
-        let (grown, selected) = forest.grow(first.unwrap_or(trees.len())..n_trees, &selected)?;
-        trees.extend(grown);
+        let (grown, selected) = forest.grow(first.unwrap_or(earlier.len())..n_trees, &selected)?;
+        let trees = earlier.iter().cloned().chain(grown).guarded_collect();
         let model = Ensemble::new(trees, table.n_columns(), vec![0.0; target.n_outputs()], true);
         Ok((PyEnsemble(model), selected))
     })
@@ -51,8 +52,10 @@ pub fn join_forests(parts: Vec<PyRef<PyEnsemble>>) -> PyResult<PyEnsemble> {
         Some(first @ (n_features, n_outputs, true))
             if parts.iter().all(|part| shape(part) == first) =>
         {
-            let trees = parts.iter().flat_map(|part| part.0.trees()).cloned().collect();
-            Ok(PyEnsemble(Ensemble::new(trees, n_features, vec![0.0; n_outputs], true)))
+            let trees = parts.iter().flat_map(|part| part.0.trees()).cloned();
+            let join =
+                || Ensemble::new(trees.guarded_collect(), n_features, vec![0.0; n_outputs], true);
+            Ok(PyEnsemble(memory::catch(join)?))
         }
         _ => Err(PyValueError::new_err("the parts are not of one forest")),
     }

@@ -5,7 +5,9 @@ use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::runner::detached;
 use crate::data::{Bed, line_bytes, pack_counts};
+use crate::runtime::memory::GuardedCollect;
 
 /// numpy allocates the lines, so that a lack of memory raises `MemoryError`.
 #[pyfunction]
@@ -29,14 +31,14 @@ pub fn pack_calls<'py>(counts: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyArra
     let packed = empty_calls(py, counts.nrows(), counts.ncols())?;
     let mut lines = packed.try_readwrite()?;
     let lines = lines.as_slice_mut()?.chunks_mut(line_bytes(counts.ncols()).max(1));
-    py.detach(|| {
+    detached(py, || {
         for (variant, line) in counts.rows().into_iter().zip(lines) {
             match variant.as_slice() {
                 Some(counts) => pack_counts(counts, line),
-                None => pack_counts(&variant.to_vec(), line),
+                None => pack_counts(&variant.iter().copied().guarded_collect(), line),
             }
         }
-    });
+    })?;
     Ok(packed)
 }
 

@@ -1,12 +1,16 @@
 //! Borrows the memory of a Python `Matrix`, dense or sparse, or of packed `Calls` alone.
 
+use numpy::ndarray::Dimension;
 use numpy::prelude::*;
-use numpy::{Element, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray};
+use numpy::{
+    Element, PyArray2, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray,
+};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::data::{Calls, Cells, Compressed, DenseBlock, Matrix, Part};
+use crate::runtime::memory::{self, GuardedCollect};
 
 /// Reads the package's `Calls`.
 #[derive(FromPyObject)]
@@ -74,7 +78,10 @@ impl<'py> FromPyObject<'_, 'py> for Input<'py> {
     fn extract(matrix: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let py = matrix.py();
         let arrays = match matrix.getattr_opt(intern!(py, "blocks"))? {
-            Some(blocks) => Arrays::Dense(blocks.extract()?),
+            Some(blocks) => {
+                let parts = blocks.try_iter()?.map(|part| part?.extract());
+                Arrays::Dense(memory::catch(|| parts.guarded_try_collect())??)
+            }
             None if matrix.hasattr(intern!(py, "packed"))? => {
                 let calls: CallArrays = matrix.extract()?;
                 let (n_rows, n_columns) = (calls.n_rows, calls.lines.len());
@@ -111,7 +118,7 @@ impl Input<'_> {
                 )
             }
             Arrays::Dense(parts) => {
-                let mut blocks = Vec::new();
+                let mut blocks = memory::catch(|| memory::with_capacity(parts.len()))?;
                 for (values, positions) in parts {
                     let Some(positions) = positions else {
                         return Ok(Matrix::whole(
@@ -122,15 +129,23 @@ impl Input<'_> {
                     };
                     blocks.push((values.part([n_rows, positions.len()])?, positions.as_slice()?));
                 }
-                Matrix::from_parts(n_rows, n_columns, &blocks)
+                memory::catch(|| Matrix::from_parts(n_rows, n_columns, &blocks))?
             }
         }?)
     }
 }
 
 /// A copy of an array of any layout.
-pub fn row_major<T: Element + Copy>(array: &PyReadonlyArray2<T>) -> Vec<T> {
-    array.as_array().iter().copied().collect()
+pub fn row_major<T: Element + Copy, D: Dimension>(
+    array: &PyReadonlyArray<T, D>,
+) -> PyResult<Vec<T>> {
+    Ok(memory::catch(|| array.as_array().iter().copied().guarded_collect())?)
+}
+
+/// Rows of one length as an array.
+pub fn stacked<'py>(py: Python<'py>, rows: &[Vec<f64>]) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let shape = [rows.len(), rows.first().map_or(0, Vec::len)];
+    memory::catch(|| memory::concat(rows))?.into_pyarray(py).reshape(shape)
 }
 
 /// Borrows a 2-D array with any strides, negative ones included, as the span from its lowest item

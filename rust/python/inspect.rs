@@ -6,12 +6,13 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::ensemble::PyEnsemble;
-use super::input::Input;
+use super::input::{Input, stacked};
 use super::runner::execute;
 use super::sampling::PySampling;
 use super::table::PyTarget;
 use crate::grow::Limits;
 use crate::inspect::{self, Axis, Dependence, Permutation};
+use crate::runtime::memory::{self, GuardedCollect};
 
 type PlacesAndRises<'py> = (Bound<'py, PyArray2<u32>>, Bound<'py, PyArray1<f64>>);
 
@@ -49,10 +50,12 @@ pub fn permutation_losses<'py>(
         seed,
         fingerprint,
     };
-    let rises = execute(runner, 4 * model.traversal_cost(&matrix), |job| task.rises(job))?;
-    let places: Vec<u32> = rises.iter().flat_map(|r| [r.subset, r.group, r.tree]).collect();
-    let values = PyArray1::from_iter(py, rises.iter().map(|rise| rise.value));
-    Ok((places.into_pyarray(py).reshape([rises.len(), 3])?, values))
+    let (places, values) = execute(runner, 4 * model.traversal_cost(&matrix), |job| {
+        let rises = task.rises(job)?;
+        let places = rises.iter().flat_map(|r| [r.subset, r.group, r.tree]).guarded_collect();
+        Ok((places, rises.iter().map(|rise| rise.value).guarded_collect()))
+    })?;
+    Ok((places.into_pyarray(py).reshape([values.len(), 3])?, values.into_pyarray(py)))
 }
 
 #[pyfunction]
@@ -73,7 +76,7 @@ pub fn shadow_purities<'py>(
         };
         samplings.iter().copied().map(grow).collect()
     })?;
-    Ok(PyArray2::from_vec2(runner.py(), &purities)?)
+    stacked(runner.py(), &purities)
 }
 
 #[pyfunction]
@@ -89,7 +92,7 @@ pub fn partial_dependence(
 ) -> PyResult<()> {
     let (matrix, out) = (input.matrix()?, out.as_slice_mut()?);
     let mut axes = axes.into_iter().map(|(at, points, coded)| Axis::new(at, points, coded));
-    let mut next = || axes.next().unwrap_or_else(|| Ok(Axis::fixed()));
+    let mut next = || memory::catch(|| axes.next())?.unwrap_or_else(|| Ok(Axis::fixed()));
     let outputs = first_output..model.0.n_outputs();
     let task = Dependence { model: &model.0, matrix: &matrix, axes: [next()?, next()?], outputs };
     let cost = 4 * model.traversal_cost(&matrix) + out.len();

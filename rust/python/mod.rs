@@ -1,7 +1,8 @@
 //! The extension module `leanforest._core`. `python/leanforest/_core.pyi` gives its signatures.
 //!
 //! A binding borrows its arrays, runs the core without the GIL, and converts the result. Algorithms
-//! belong in the other modules.
+//! belong in the other modules. What makes a guarded buffer runs within `execute` or
+//! `memory::catch`, which turn a lack of memory into `MemoryError`.
 
 mod boost;
 mod columns;
@@ -21,6 +22,11 @@ mod table;
 
 use pyo3::prelude::*;
 
+use crate::runtime::memory::Allocator;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
 #[pymodule]
 mod _core {
     #[pymodule_export]
@@ -35,7 +41,7 @@ mod _core {
             fingerprint, partial_dependence, permutation_losses, shadow_purities, shap_values,
         },
         quantiles::PyQuantiles,
-        runner::simd_level,
+        runner::{simd_level, take_largest_unguarded},
         sampling::PySampling,
         select::{gain_scan, gain_scan_table, stagewise_order},
         storage::{envelope, open_envelope},

@@ -1,10 +1,12 @@
 //! Runs core work without the GIL, while signals and progress are still served.
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use numpy::{Element, IntoPyArray};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::runtime::instruction_set;
+use crate::runtime::memory::{self, GuardedCollect};
 use crate::runtime::parallel::Job;
 use crate::{Error, Result};
 
@@ -22,6 +24,7 @@ impl From<Error> for PyErr {
                 PyValueError::new_err(error.to_string())
             }
             Error::Threads(_) => PyRuntimeError::new_err(error.to_string()),
+            Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
             Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         }
     }
@@ -31,6 +34,24 @@ impl From<Error> for PyErr {
 #[pyfunction]
 pub fn simd_level() -> PyResult<&'static str> {
     Ok(instruction_set::name(instruction_set::from_environment()?))
+}
+
+#[pyfunction]
+pub fn take_largest_unguarded() -> usize {
+    memory::take_largest_unguarded()
+}
+
+/// Runs brief work without the GIL, on the calling thread.
+pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> Result<T> {
+    py.detach(|| memory::catch(work))
+}
+
+/// A long list for Python. numpy builds it, since PyO3 panics if Python has no memory for an item.
+pub fn to_list<T: Element>(
+    py: Python<'_>,
+    items: impl Iterator<Item = T>,
+) -> PyResult<Bound<'_, PyAny>> {
+    memory::catch(|| items.guarded_collect())?.into_pyarray(py).call_method0("tolist")
 }
 
 /// Keeps the exception of a Python callback for the caller to raise, and ends the core's work.
@@ -56,7 +77,7 @@ pub fn execute<T: Send>(
     };
     let job = Job::new(threads, level);
     let result = if threads == 1 && cost < MIN_COST_FOR_SIGNALS {
-        py.detach(|| work(&job))
+        detached(py, || work(&job)).flatten()
     } else {
         let runner = runner.as_unbound();
         let poll = |steps: usize| {
@@ -67,7 +88,7 @@ pub fn execute<T: Send>(
             interruption = served.err();
             interruption.is_none()
         };
-        let result = py.detach(|| job.run(|| work(&job), poll));
+        let result = detached(py, || job.run(|| work(&job), poll)).flatten();
         runner.call_method0(py, intern!(py, "finish"))?;
         result
     };

@@ -2,6 +2,7 @@
 
 use super::storage;
 use crate::forest::Sampling;
+use crate::runtime::memory;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -21,13 +22,14 @@ impl PySampling {
         weights: PyReadonlyArray1<f64>,
         balanced: bool,
     ) -> PyResult<Self> {
-        Ok(Self(Sampling::new(seed, n_rows, draws, weights.as_slice()?, balanced)?))
+        let weights = weights.as_slice()?;
+        Ok(Self(memory::catch(|| Sampling::new(seed, n_rows, draws, weights, balanced))??))
     }
 
-    fn drawn_rows<'py>(&self, py: Python<'py>, tree: usize) -> Bound<'py, PyArray1<i32>> {
-        let mut rows = Vec::new();
+    fn drawn_rows<'py>(&self, py: Python<'py>, tree: usize) -> PyResult<Bound<'py, PyArray1<i32>>> {
+        let mut rows = memory::catch(|| memory::with_capacity(self.max_draws()))?;
         self.0.for_each_draw(tree, |row| rows.push(row as i32));
-        rows.into_pyarray(py)
+        Ok(rows.into_pyarray(py))
     }
 
     /// The most rows that a tree draws.

@@ -73,11 +73,11 @@ pub fn stagewise_order(
     if outputs.shape()[0] != table.n_rows() {
         return Err(PyValueError::new_err("the table and the outputs differ in their rows"));
     }
-    let outputs = &row_major(&outputs);
+    let outputs = &row_major(&outputs)?;
     let task = Stagewise { table, outputs, weights, entered, n_steps, learning_rate };
     let call = |py: Python, entered: &[usize]| -> PyResult<Vec<f64>> {
         let factors = cost_weights.bind(py).call1((entered,))?;
-        Ok(factors.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec())
+        row_major(&factors.extract::<PyReadonlyArray1<f64>>()?)
     };
     let mut failure = None;
     let order = execute(runner, 4 * table.n_rows() * table.n_columns(), |job| {

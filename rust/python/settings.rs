@@ -1,6 +1,7 @@
 //! Reads the settings of tree growth from Python objects, by the names of their attributes.
 
 use crate::grow::Limits;
+use crate::runtime::memory;
 use crate::split::Penalty;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -34,6 +35,7 @@ impl FromPyObject<'_, '_> for Penalty {
         let by_depth: Vec<f64> = penalty.getattr("by_depth")?.extract()?;
         let scale_by_depth = penalty.getattr("scale_by_depth")?.extract()?;
         let max_selected = penalty.getattr("max_selected")?.extract()?;
-        Ok(Self::new(per_feature.as_slice()?, &by_depth, scale_by_depth, max_selected)?)
+        let per_feature = per_feature.as_slice()?;
+        Ok(memory::catch(|| Self::new(per_feature, &by_depth, scale_by_depth, max_selected))??)
     }
 }

@@ -8,6 +8,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{PyTypeInfo, pybacked::PyBackedBytes};
 
+use super::runner::detached;
+use crate::Error;
 use crate::format::{self, Stored};
 
 pub type Reduced<'py> = (Bound<'py, PyAny>, (Bound<'py, PyBytes>,));
@@ -23,13 +25,14 @@ pub fn to_bytes<'py>(
     py: Python<'py>,
     object: &(impl Stored + Sync),
 ) -> PyResult<Bound<'py, PyBytes>> {
-    let parts = py.detach(|| object.to_parts());
-    let (header, checksum) = py.detach(|| format::envelope(&parts));
+    let parts = detached(py, || object.to_parts())?;
+    let (header, checksum) = detached(py, || format::envelope(&parts))?;
     let pieces =
         || [&header[..]].into_iter().chain(parts.iter().map(Vec::as_slice)).chain([&checksum[..]]);
-    PyBytes::new_with(py, pieces().map(<[u8]>::len).sum(), |mut bytes| {
-        Ok(pieces().try_for_each(|piece| bytes.write_all(piece))?)
-    })
+    let bytes = pieces().map(<[u8]>::len).sum();
+    let write = |mut out: &mut [u8]| Ok(pieces().try_for_each(|piece| out.write_all(piece))?);
+    // Python's own error gives no size.
+    PyBytes::new_with(py, bytes, write).map_err(|_| Error::OutOfMemory { bytes }.into())
 }
 
 pub fn from_bytes<T: Stored + Send>(py: Python<'_>, stored: StoredBytes) -> PyResult<T> {
@@ -37,7 +40,7 @@ pub fn from_bytes<T: Stored + Send>(py: Python<'_>, stored: StoredBytes) -> PyRe
         StoredBytes::Bytes(bytes) => bytes,
         StoredBytes::View(array) => array.as_slice()?,
     };
-    Ok(py.detach(|| T::from_bytes(bytes))?)
+    Ok(detached(py, || T::from_bytes(bytes))??)
 }
 
 /// Pickles an object as a call of `from_bytes` on its class, whose module is the public
@@ -50,14 +53,14 @@ pub fn reduce<'py, Class: PyTypeInfo>(
 }
 
 #[pyfunction]
-pub fn envelope(py: Python<'_>, parts: Vec<PyBackedBytes>) -> (Vec<u8>, [u8; 4]) {
-    py.detach(|| format::envelope(&parts))
+pub fn envelope(py: Python<'_>, parts: Vec<PyBackedBytes>) -> PyResult<(Vec<u8>, [u8; 4])> {
+    Ok(detached(py, || format::envelope(&parts))?)
 }
 
 /// Where each part starts and ends.
 #[pyfunction]
 pub fn open_envelope(py: Python<'_>, bytes: &[u8]) -> PyResult<Vec<(usize, usize)>> {
-    let parts = py.detach(|| format::open_envelope(bytes))?;
+    let parts = detached(py, || format::open_envelope(bytes))??;
     let start = |part: &[u8]| part.as_ptr().addr() - bytes.as_ptr().addr();
     Ok(parts.into_iter().map(|part| (start(part), start(part) + part.len())).collect())
 }

@@ -9,6 +9,7 @@ use super::input::{Input, row_major};
 use super::runner::execute;
 use crate::data::{Matrix, Packing, Table};
 use crate::objective::{Criterion, Target};
+use crate::runtime::memory;
 use crate::select::association;
 
 #[pyclass(frozen, name = "Table", module = "leanforest._core")]
@@ -77,11 +78,13 @@ pub struct PyTarget(pub Target);
 impl PyTarget {
     #[staticmethod]
     fn values(y: PyReadonlyArray2<f64>, criterion: &str) -> PyResult<Self> {
-        Ok(Self(Target::values(&row_major(&y), y.shape()[1], Criterion::from_name(criterion)?)?))
+        let (values, criterion) = (row_major(&y)?, Criterion::from_name(criterion)?);
+        Ok(Self(memory::catch(|| Target::values(&values, y.shape()[1], criterion))??))
     }
 
     #[staticmethod]
     fn classes(labels: PyReadonlyArray1<u32>, n_classes: usize, criterion: &str) -> PyResult<Self> {
-        Ok(Self(Target::classes(labels.as_slice()?, n_classes, Criterion::from_name(criterion)?)?))
+        let (labels, criterion) = (labels.as_slice()?, Criterion::from_name(criterion)?);
+        Ok(Self(memory::catch(|| Target::classes(labels, n_classes, criterion))??))
     }
 }

@@ -13,8 +13,20 @@ pub enum Error {
     Missing { column: usize },
     #[error("could not start worker threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
+    #[error("Out of memory: could not allocate another {}.", bytesize(*bytes))]
+    OutOfMemory { bytes: usize },
     #[error("cancelled")]
     Cancelled,
+}
+
+fn bytesize(bytes: usize) -> String {
+    match bytes.checked_ilog(1024).unwrap_or(0).min(3) {
+        0 => format!("{bytes} bytes"),
+        power => {
+            let unit = ["KiB", "MiB", "GiB"][power as usize - 1];
+            format!("{:.1} {unit}", bytes as f64 / f64::from(1 << (10 * power)))
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec, Watch};
+use crate::runtime::pages;
 use crate::runtime::simd::Level;
 use crate::{Error, Result};
 
@@ -18,18 +20,23 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A thread that is kept awake goes back to sleep after this long without a task.
 const MAX_SPIN: Duration = Duration::from_millis(2);
 
+/// The address space that a thread needs to start: Rust's default stack, and a margin.
+const THREAD_BYTES: usize = (2 << 20) + (256 << 10);
+
 /// One call's number of threads and instruction set, with its cancellation flag and its progress.
 pub struct Job {
     threads: usize,
     level: Level,
     cancelled: AtomicBool,
+    watch: Watch,
     steps_done: AtomicUsize,
 }
 
 impl Job {
     /// A job of one thread can be passed to the core directly; others go through [`Job::run`].
     pub fn new(threads: usize, level: Level) -> Self {
-        Self { threads: threads.max(1), level, cancelled: false.into(), steps_done: 0.into() }
+        let (threads, watch) = (threads.max(1), Watch::start());
+        Self { threads, level, cancelled: false.into(), watch, steps_done: 0.into() }
     }
 
     pub fn threads(&self) -> usize {
@@ -40,10 +47,10 @@ impl Job {
         self.level
     }
 
-    /// Fails once the job has been cancelled. Long loops call it.
+    /// Fails once the job has been cancelled, or memory has run out. Long loops call it.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { self.watch.check() }
     }
 
     /// Counts steps of progress, in whatever unit the caller displays.
@@ -65,7 +72,7 @@ impl Job {
         work: impl FnOnce() -> Result<T> + Send,
         mut keep_going: impl FnMut(usize) -> bool,
     ) -> Result<T> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build()?;
+        let pool = self.start_threads()?;
         let (sender, receiver) = channel();
         pool.in_place_scope(|scope| {
             scope.spawn(move |_| drop(sender.send(work())));
@@ -84,22 +91,26 @@ impl Job {
         })
     }
 
+    /// The C library aborts if a new thread finds no memory for its thread-local variables. Under a
+    /// limit, the threads therefore start only if there is room, and before the work can take it.
+    fn start_threads(&self) -> Result<rayon::ThreadPool> {
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(self.threads);
+        let bytes = self.threads * THREAD_BYTES;
+        let Some(fits) = pages::fits_address_space(bytes) else { return Ok(builder.build()?) };
+        let pool = fits.then(|| builder.build().ok()).flatten();
+        pool.inspect(|pool| drop(pool.broadcast(|_| ()))).ok_or(Error::OutOfMemory { bytes })
+    }
+
     /// Runs `work` while the other threads spin, looking for tasks. This is for work that shares
     /// out many tasks that are shorter than the time to wake a thread. It must not be called from
     /// within a task.
     pub fn with_threads_awake<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Done<'a>(&'a AtomicBool);
-        impl Drop for Done<'_> {
-            fn drop(&mut self) {
-                self.0.store(true, Relaxed);
-            }
-        }
         let Some(own) = rayon::current_thread_index().filter(|_| self.threads > 1) else {
             return work();
         };
         let is_done = AtomicBool::new(false);
         rayon::in_place_scope(|scope| {
-            let _also_on_panic = Done(&is_done);
+            let _also_on_panic = SetOnDrop(&is_done);
             let is_done = &is_done;
             scope.spawn_broadcast(move |_, thread| {
                 let mut last_task = Instant::now();
@@ -125,6 +136,11 @@ impl Job {
     ) -> Result<Vec<T>> {
         let mut workers: Vec<W> = (0..self.threads).map(|_| W::default()).collect();
         self.map_with(&mut workers, items, work)
+    }
+
+    /// How many results of `width` numbers each to hold at once, before adding them up in order.
+    pub fn batch_size(&self, width: usize) -> usize {
+        ((1 << 22) / width.max(1)).max(self.threads)
     }
 
     /// Has `work` fill a row-major array in bands of up to `max_rows` rows. Each finished row
@@ -157,13 +173,13 @@ impl Job {
     ) -> Result<Vec<T>> {
         let run = |worker: &mut W, item| self.check().and_then(|()| work(worker, item));
         if let [worker] = workers {
-            return items.into_iter().map(|item| run(worker, item)).collect();
+            return items.into_iter().map(|item| run(worker, item)).guarded_try_collect();
         }
         let queue = Mutex::new(items.into_iter().enumerate());
         let failed = AtomicBool::new(false);
         let next = || queue.lock().expect("no panic while locked").next();
         let drain = |worker: &mut W| {
-            let mut results = Vec::new();
+            let (mut results, cancel_on_unwind) = (Vec::new(), SetOnDrop(&self.cancelled));
             while !failed.load(Relaxed)
                 && let Some((index, item)) = next()
             {
@@ -171,14 +187,24 @@ impl Job {
                 if result.is_err() {
                     failed.store(true, Relaxed);
                 }
-                results.push((index, result));
+                results.guarded_push((index, result));
             }
+            std::mem::forget(cancel_on_unwind);
             results
         };
-        let mut results: Vec<_> =
-            workers.par_iter_mut().with_max_len(1).flat_map_iter(drain).collect();
-        results.sort_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        let parts: Vec<_> = workers.par_iter_mut().with_max_len(1).map(drain).collect();
+        let mut results = memory::with_capacity(parts.iter().map(Vec::len).sum());
+        parts.into_iter().for_each(|part| results.extend(part));
+        results.sort_unstable_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).guarded_try_collect()
+    }
+}
+
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
     }
 }
 

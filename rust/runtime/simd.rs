@@ -8,6 +8,8 @@ use bytemuck::Zeroable;
 pub use fearless_simd::prelude::*;
 pub use fearless_simd::{Level, dispatch, f32x16, f64x8, i32x16, i64x8, mask32x16, mask64x8};
 
+use super::memory::{self, GuardedVec};
+
 pub const LANES: usize = 16;
 /// Adding this to a float rounds it to an integer, which then stands in the lowest bits of the sum.
 pub const ROUNDER: f64 = (3u64 << 51) as f64;
@@ -23,7 +25,7 @@ pub fn padded(count: usize) -> usize {
 pub fn scratch<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
     #[cold]
     fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
-        buffer.resize(len, T::default());
+        buffer.guarded_resize(len, T::default());
     }
     if buffer.len() < len {
         grow(buffer, len);
@@ -46,6 +48,8 @@ impl<T: Copy + Zeroable> Aligned<T> {
 
     #[cold]
     fn grow(&mut self, len: usize) {
+        let more = len - self.0.len();
+        memory::guard::<T, _>(len, || self.0.try_reserve(more).ok());
         self.0.resize(len, T::zeroed());
     }
 }

@@ -22,6 +22,7 @@ use crate::forest::Sampling;
 use crate::grow::Bag;
 use crate::objective::{LeafLimits, Target, Weights};
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::*;
 use crate::split::{GainScanner, LevelOrders, RankSource};
@@ -75,10 +76,9 @@ impl GainScan<'_> {
         self.check()?;
         let inputs = self.shared_inputs();
         let n_trees = self.model.trees().len();
-        let mut totals = vec![0.0; self.n_totals() * inputs.width];
+        let mut totals = memory::zeroed::<f64>(self.n_totals() * inputs.width);
         let mut workers: Vec<Worker> = (0..job.threads()).map(|_| Worker::default()).collect();
-        // Trees are added in order, and few enough are held at a time to bound the memory.
-        let batch_size = ((1 << 22) / totals.len().max(1)).max(job.threads());
+        let batch_size = job.batch_size(totals.len());
         for first in (0..n_trees).step_by(batch_size) {
             let trees = first..n_trees.min(first + batch_size);
             let found = job.map_with(&mut workers, trees, |worker, tree| {
@@ -91,7 +91,7 @@ impl GainScan<'_> {
         let by_feature = totals
             .chunks(inputs.width)
             .flat_map(|row| inputs.places.iter().map(|&place| row[place] / n_trees as f64));
-        Ok(by_feature.collect())
+        Ok(by_feature.guarded_collect())
     }
 
     pub fn n_totals(&self) -> usize {
@@ -120,18 +120,18 @@ impl GainScan<'_> {
 
     fn shared_inputs(&self) -> SharedInputs {
         let (n_rows, n_columns) = (self.matrix.n_rows(), self.matrix.n_columns());
-        let mut values = vec![0.0; n_rows * n_columns];
-        let columns: Vec<u32> = (0..n_columns as u32).collect();
+        let mut values = memory::zeroed(n_rows * n_columns);
+        let columns: Vec<u32> = (0..n_columns as u32).guarded_collect();
         self.matrix.read(0..n_rows, &columns, &mut values, [n_columns, 1]);
         let n_slots = self.table.packed.n_blocks() * BLOCK;
         let mut unpacked = Vec::new();
         let places = (0..self.table.n_columns()).map(|feature| {
             self.table.packed_slot(feature).unwrap_or_else(|| {
-                unpacked.push(feature);
+                unpacked.guarded_push(feature);
                 n_slots + unpacked.len() - 1
             })
         });
-        let places = places.collect();
+        let places = places.guarded_collect();
         let row_order = self.target.row_order();
         SharedInputs { values, row_order, width: n_slots + unpacked.len(), unpacked, places }
     }
@@ -156,23 +156,24 @@ impl GainScan<'_> {
         let mean = [f64::NEG_INFINITY, f64::INFINITY];
         let leaf = LeafLimits { rows: self.min_rows_leaf, weight: 0.0, mean };
 
-        let mut sums = vec![0.0; self.n_totals() * inputs.width];
+        let mut sums = memory::zeroed::<f32>(self.n_totals() * inputs.width);
         let mut root_risk = None;
-        let mut waiting = vec![(0, bag.rows.clone())];
+        let mut waiting = vec![(0, memory::copied(&bag.rows))];
         while let Some((at, mut rows)) = waiting.pop() {
             job.check()?;
             let (node, len) = (tree.nodes[at], rows.len());
             if !node.is_leaf() {
-                let (right, left) = rows.iter().partition(|&&row| {
+                let mut children = [(node.left(), Vec::new()), (node.left() + 1, Vec::new())];
+                for &row in &rows {
                     let value = inputs.values[row as usize * n_columns + node.feature()];
-                    tree.goes_right::<false>(node, value)
-                });
-                let children: [(usize, Vec<i32>); 2] =
-                    [(node.left(), left), (node.left() + 1, right)];
+                    children[usize::from(tree.goes_right::<false>(node, value))]
+                        .1
+                        .guarded_push(row);
+                }
                 let min_rows = self.min_rows.max(2);
                 waiting.extend(children.into_iter().filter(|child| child.1.len() >= min_rows));
             }
-            rows.extend([0; LANES]);
+            rows.guarded_extend([0; LANES]);
             scanner.node.load(simd, &rows, len, self.target, weights);
             if scanner.node.pure || len < self.min_rows_leaf.saturating_mul(2) {
                 continue;

@@ -4,6 +4,7 @@
 
 use crate::Result;
 use crate::data::{ColumnRanks, ColumnReader, MISSING, Table};
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 
 pub const MISSING_RANK: usize = MISSING as usize;
@@ -18,7 +19,7 @@ pub fn rank_weights(ranks: ColumnRanks, weights: &[f64], total: f64) -> Vec<f64>
     let mut of_rank = vec![0.0; 4];
     let mut add = |rank: usize, weight: f64| {
         if rank >= of_rank.len() {
-            of_rank.resize(rank + 1, 0.0);
+            of_rank.guarded_resize(rank + 1, 0.0);
         }
         of_rank[rank] += weight;
     };
@@ -41,20 +42,21 @@ pub fn centred_midranks(weight_of_rank: &[f64]) -> (Vec<f64>, f64) {
         squares += weight * midrank * midrank;
         midrank
     });
-    (midranks.collect(), squares)
+    (midranks.guarded_collect(), squares)
 }
 
 /// Every column's midranks among `rows`, less their mean, column after column. Missing values and
 /// categories get zero. Midranks are multiples of a half, so they are exact below 2^24 rows.
 pub fn midrank_columns(table: &Table, rows: &[usize], job: &Job) -> Result<Vec<f32>> {
-    let (mut weights, mut places) = (vec![0.0; table.n_rows()], vec![None; table.n_rows()]);
+    let (mut weights, mut places) =
+        (memory::zeroed(table.n_rows()), memory::filled(None, table.n_rows()));
     for (place, &row) in (0u32..).zip(rows) {
         (weights[row], places[row]) = (1.0, Some(place));
     }
-    let mut midranks = vec![0.0; rows.len() * table.n_columns()];
-    let mut columns: Vec<_> = midranks.chunks_mut(rows.len().max(1)).enumerate().collect();
+    let mut midranks = memory::zeroed(rows.len() * table.n_columns());
+    let mut columns: Vec<_> = midranks.chunks_mut(rows.len().max(1)).enumerate().guarded_collect();
     columns.retain(|&(column, _)| table.levels[column] == 0);
-    columns.sort_by_key(|&(column, _)| table.packed_slot(column));
+    columns.sort_unstable_by_key(|&(column, _)| (table.packed_slot(column), column));
     job.map(columns.chunks_mut(columns_per_task(table)), |reader: &mut ColumnReader, batch| {
         for (column, out) in batch {
             let ranks = reader.column(table, *column);

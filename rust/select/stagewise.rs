@@ -9,6 +9,7 @@ use crate::Result;
 use crate::boost::{CentredDesign, Design, LeastSquares, best_term};
 use crate::data::{Cells, DenseBlock, Matrix, Part, Table};
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::*;
 
@@ -37,12 +38,12 @@ impl Stagewise<'_> {
     ) -> Result<Vec<usize>> {
         self.check()?;
         let (n_rows, n_columns) = (self.table.n_rows(), self.table.n_columns());
-        let rows: Vec<usize> = (0..n_rows).filter(|&row| self.weights[row] > 0.0).collect();
+        let rows: Vec<usize> = (0..n_rows).filter(|&row| self.weights[row] > 0.0).guarded_collect();
         let ranks = midrank_columns(self.table, &rows, job)?;
         let strides = [1, rows.len() as isize];
         let block = DenseBlock { cells: Cells::F32(&ranks), origin: 0, strides };
         let matrix = Matrix::whole(rows.len(), n_columns, Part::Cells(block))?;
-        let design = Design::new(&matrix, &vec![0; n_columns], job)?;
+        let design = Design::new(&matrix, &memory::zeroed(n_columns), job)?;
 
         let weights = padded_columns(self.weights, n_rows, &rows);
         let total = weights.iter().sum();
@@ -97,7 +98,7 @@ fn are_factors(values: &[f64]) -> bool {
 /// Some rows of a row-major array, as columns that are padded with zeros.
 fn padded_columns(values: &[f64], n_rows: usize, rows: &[usize]) -> Vec<f64> {
     let (width, stride) = (values.len() / n_rows, padded(rows.len()));
-    let mut columns = vec![0.0; width * stride];
+    let mut columns = memory::zeroed(width * stride);
     for (at, column) in columns.chunks_mut(stride).enumerate() {
         column.iter_mut().zip(rows).for_each(|(to, row)| *to = values[row * width + at]);
     }
@@ -110,7 +111,7 @@ fn weighted_scales(terms: &CentredDesign, cost_weights: &[f64]) -> Result<Vec<f6
         cost_weights.len() == terms.means.len() && are_factors(cost_weights),
         "every feature needs a finite cost weight of at least 0"
     );
-    let mut scales = terms.scales.clone();
+    let mut scales = memory::copied(&terms.scales);
     scales.iter_mut().zip(cost_weights).for_each(|(scale, weight)| *scale *= weight.sqrt());
     Ok(scales)
 }

@@ -2,6 +2,7 @@
 
 mod prune;
 
+use crate::runtime::memory::{self, Room};
 use crate::runtime::simd::*;
 
 /// A split or a leaf, in sixteen bytes. Children are adjacent, and come after their parent.
@@ -142,7 +143,7 @@ impl Tree {
             return Node { payload: entry.value.to_bits(), tag: entry.output, left: 0 };
         }
         let first = self.entries.len() as u64;
-        self.entries.extend_from_slice(entries);
+        self.entries.room_for(entries.len()).extend_from_slice(entries);
         Node { payload: first, tag: entries.len() as u32 | INDIRECT, left: 0 }
     }
 
@@ -181,7 +182,7 @@ impl Tree {
 
     /// Row-major values of all nodes. A split has the weighted mean of its children.
     pub fn node_values(&self, n_outputs: usize) -> Vec<f64> {
-        let mut values = vec![0.0; self.nodes.len() * n_outputs];
+        let mut values = memory::zeroed::<f64>(self.nodes.len() * n_outputs);
         for (at, &node) in self.nodes.iter().enumerate().rev() {
             if node.is_leaf() {
                 self.for_each_entry(node, |entry| {

@@ -1,6 +1,7 @@
 //! The small nodes that wait for a batch, by their number of rows.
 
 use crate::objective::MAX_BATCHED_ROWS;
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::simd::LANES;
 
 /// The parts of an open node that a batch needs.
@@ -29,7 +30,7 @@ impl SizeQueue {
 
     #[inline(always)]
     pub fn push(&mut self, len: usize, node: SmallNode) {
-        self.lists[len - 1].push(node);
+        self.lists[len - 1].guarded_push(node);
         self.occupied |= 1 << (len - 1);
     }
 

@@ -9,6 +9,7 @@ use super::sparse_binning::SparseBins;
 use crate::Result;
 use crate::data::Table;
 use crate::objective::FixedPair;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::prefetch;
 use crate::split::EXACT_TABLE_ROWS;
@@ -104,7 +105,7 @@ impl BinnedTable {
         max_bins: usize,
         job: &Job,
     ) -> Result<Option<Self>> {
-        let mut features = unpacked.to_vec();
+        let mut features = memory::copied(unpacked);
         if let Some(sparse) = &table.sparse {
             features.retain(|&feature| sparse.column(feature as usize).len() >= min_rows);
         }
@@ -119,7 +120,9 @@ impl BinnedTable {
         })?;
         let mut starts = vec![0];
         for (place, scale) in scales.iter().enumerate() {
-            starts.push(starts[place] + if table.sparse.is_some() { scale.n_bins() } else { BINS });
+            starts.guarded_push(
+                starts[place] + if table.sparse.is_some() { scale.n_bins() } else { BINS },
+            );
         }
         if starts[features.len()] > max_bins
             || table.levels.iter().any(|&levels| levels as usize >= BINS)
@@ -168,7 +171,7 @@ impl BinnedTable {
         let sums = if is_shared { sums } else { &mut sums[..1] };
         for sums in &mut *sums {
             // With one spare histogram at the end, any byte is a valid index and needs no check.
-            sums.resize((self.starts[n_features] + BINS) * n_channels, 0);
+            sums.guarded_resize((self.starts[n_features] + BINS) * n_channels, 0);
             sums.fill(0);
         }
         match &self.cells {
@@ -208,7 +211,8 @@ fn dense_groups(
     scales: &[BinScale],
     job: &Job,
 ) -> Result<Vec<Vec<[u8; GROUP]>>> {
-    let mut groups = vec![vec![[0; GROUP]; table.n_rows()]; features.len().div_ceil(GROUP)];
+    let mut groups: Vec<Vec<[u8; GROUP]>> =
+        features.chunks(GROUP).map(|_| memory::zeroed(table.n_rows())).guarded_collect();
     let tasks = groups.iter_mut().enumerate().flat_map(|(group, cells)| {
         cells.chunks_mut(TASK_ROWS).enumerate().map(move |(band, cells)| (group, band, cells))
     });

@@ -9,6 +9,7 @@ use super::binning::MIN_SHARED_CELLS;
 use crate::Result;
 use crate::data::Packed;
 use crate::objective::{ChannelSums, FixedPair, Scorer, TreeChannels};
+use crate::runtime::memory::{GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 use crate::runtime::rng::Rng;
 use crate::runtime::simd::*;
@@ -43,12 +44,13 @@ impl BitPlaneHistogram {
         let n_channels = tree.n_channels;
         let term =
             |channel: usize| move |&row: &i32| tree.terms[row as usize * n_channels + channel];
-        let channels: Vec<Vec<FixedPair>> =
-            (0..n_channels).map(|channel| rows.iter().map(term(channel)).collect()).collect();
+        let channels: Vec<Vec<FixedPair>> = (0..n_channels)
+            .map(|channel| rows.iter().map(term(channel)).guarded_collect())
+            .collect();
         self.totals =
             [0, 1].map(|channel| channels.get(channel).map_or(0, |terms| terms.iter().sum()));
         self.n_channels = n_channels;
-        self.sums.resize(packed.n_blocks() * n_channels, BitPlaneSums::default());
+        self.sums.guarded_resize(packed.n_blocks() * n_channels, BitPlaneSums::default());
         let threads =
             if 4 * rows.len() * packed.n_blocks() >= MIN_SHARED_CELLS { threads } else { 1 };
         let tasks = self.sums.chunks_mut(TASK_BLOCKS * n_channels).enumerate();

@@ -3,6 +3,7 @@
 use super::binning::BinScale;
 use crate::data::SparseRanks;
 use crate::objective::FixedPair;
+use crate::runtime::memory::{self, GuardedVec};
 
 pub struct SparseBins {
     row_starts: Vec<usize>,
@@ -21,17 +22,17 @@ impl SparseBins {
     ) -> Self {
         let bin =
             |place: usize, rank: i32| (starts[place] + scales[place].bin(rank as usize)) as u32;
-        let (mut place_of, mut zero_bins) = (vec![None; ranks.n_columns()], Vec::new());
+        let (mut place_of, mut zero_bins) = (memory::filled(None, ranks.n_columns()), Vec::new());
         for (place, &feature) in features.iter().enumerate() {
             place_of[feature as usize] = Some(place);
-            zero_bins.push(bin(place, ranks.zero_rank(feature as usize)));
+            zero_bins.guarded_push(bin(place, ranks.zero_rank(feature as usize)));
         }
-        let (mut row_starts, mut cells) = (vec![0], Vec::new());
+        let (mut row_starts, mut cells) = (vec![0], memory::with_capacity(ranks.n_stored()));
         for row in 0..ranks.n_rows() {
             cells.extend(ranks.row(row).iter().filter_map(|&[feature, rank]| {
                 place_of[feature as usize].map(|place| [bin(place, rank), zero_bins[place]])
             }));
-            row_starts.push(cells.len());
+            row_starts.guarded_push(cells.len());
         }
         Self { row_starts, cells, zero_bins }
     }

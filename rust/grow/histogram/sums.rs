@@ -7,6 +7,7 @@ use crate::Result;
 use crate::grow::GrowthPlan;
 use crate::grow::frontier::OpenNode;
 use crate::objective::{ChannelSums, FixedPair, TreeChannels};
+use crate::runtime::memory::{GuardedVec, Room};
 
 /// One node's fixed-point sums.
 #[derive(Default)]
@@ -43,8 +44,8 @@ pub struct Histograms {
 impl Histograms {
     /// Starts a tree by summing its root.
     pub fn start(&mut self, summands: &Summands, root: &OpenNode, threads: usize) -> Result<()> {
-        self.spare.extend(self.of_node.drain(..).flatten());
-        self.spare.extend(self.last_parent.take().map(|(parent, _)| parent));
+        self.spare.guarded_extend(self.of_node.drain(..).flatten());
+        self.spare.guarded_extend(self.last_parent.take().map(|(parent, _)| parent));
         self.partial.resize(threads, Vec::new());
         let histogram = self.sum(summands, root)?;
         self.of_node.push(Some(histogram));
@@ -55,7 +56,8 @@ impl Histograms {
     #[inline(always)]
     pub fn update(&mut self, summands: &Summands) -> Result<()> {
         if let Some((mut parent, mut children)) = self.last_parent.take() {
-            self.of_node.resize_with(children[1].id as usize + 1, || None);
+            let n_nodes = children[1].id as usize + 1;
+            self.of_node.room_for(n_nodes - self.of_node.len()).resize_with(n_nodes, || None);
             children.sort_by_key(|child| child.len);
             let smaller = self.sum(summands, &children[0])?;
             parent.subtract(&smaller);
@@ -73,7 +75,8 @@ impl Histograms {
     /// Keeps a node's histogram for its children.
     pub fn divide(&mut self, node: &OpenNode, children: [OpenNode; 2]) {
         let parent = self.of_node[node.id as usize].take().expect("the node was searched");
-        self.spare.extend(self.last_parent.replace((parent, children)).map(|(unused, _)| unused));
+        self.spare
+            .guarded_extend(self.last_parent.replace((parent, children)).map(|(unused, _)| unused));
     }
 
     fn sum(&mut self, summands: &Summands, node: &OpenNode) -> Result<Histogram> {

@@ -7,6 +7,7 @@ use super::speculative;
 use crate::Result;
 use crate::grow::frontier::{BestFirstQueue, OpenNode, SearchedNode};
 use crate::grow::growing_tree::GrowingTree;
+use crate::runtime::memory::Room;
 use crate::runtime::simd::*;
 
 #[derive(Default)]
@@ -26,7 +27,7 @@ impl BestFirst {
                 let found =
                     speculative::search(simd, tree, queue.unsearched.iter(), threads, false)?;
                 queue.unsearched.clear();
-                found.into_iter().for_each(|searched| queue.searched.push(searched));
+                found.into_iter().for_each(|searched| queue.searched.room_for(1).push(searched));
             }
             let Some(SearchedNode { node, split }) = queue.searched.pop() else { break };
             tree.load(simd, &node);
@@ -34,7 +35,7 @@ impl BestFirst {
                 tree.make_leaf(&node);
                 continue;
             };
-            queue.unsearched.extend(tree.divide(simd, &node, &split, false));
+            queue.unsearched.room_for(2).extend(tree.divide(simd, &node, &split, false));
             if tree.admit(&split) {
                 queue.forget_searches();
             }

@@ -8,6 +8,7 @@ use super::speculative;
 use crate::Result;
 use crate::grow::frontier::{OpenNode, SearchedNode};
 use crate::grow::growing_tree::GrowingTree;
+use crate::runtime::memory::Room;
 use crate::runtime::simd::*;
 
 /// Bounds the cost of estimating the work in the upcoming nodes, which is paid again whenever a
@@ -45,9 +46,10 @@ impl ByLevel {
                 continue;
             };
             let [left, right] = tree.divide(simd, &node, &split, earlier.is_none());
-            self.unsearched.push_back(left);
+            self.unsearched.room_for(2).push_back(left);
             self.unsearched.push_back(right);
             if tree.admit(&split) {
+                self.unsearched.room_for(self.searched.len());
                 let stale = self.searched.drain(..).rev();
                 stale.for_each(|searched| self.unsearched.push_front(searched.node));
             }

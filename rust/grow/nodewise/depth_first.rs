@@ -11,6 +11,7 @@ use crate::Error;
 use crate::grow::batched::BatchedGrower;
 use crate::grow::frontier::OpenNode;
 use crate::grow::growing_tree::{Buffers, GrowingTree};
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::simd::*;
 
 /// Why a tree was left unfinished.
@@ -63,7 +64,7 @@ impl DepthFirst {
                 Some(split) if tree.is_new(&split) => return Err(Interruption::FeatureEnters),
                 Some(split) => {
                     let [left, right] = tree.divide(simd, &node, &split, true);
-                    self.stack.push(right);
+                    self.stack.guarded_push(right);
                     next = Some(left);
                 }
             }

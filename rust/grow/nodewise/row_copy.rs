@@ -13,6 +13,7 @@ use crate::grow::Bag;
 use crate::grow::context::TreeContext;
 use crate::grow::frontier::OpenNode;
 use crate::objective::{MAX_BATCHED_ROWS, NodeStats, Target};
+use crate::runtime::memory::{GuardedVec, Room};
 use crate::runtime::simd::*;
 use crate::split::{NodeRanks, RankSource};
 
@@ -59,8 +60,8 @@ impl RowCopy {
 
     /// Adds a node. `rows` is the tree's whole list.
     pub fn defer(&mut self, node: OpenNode, rows: &[i32]) {
-        self.nodes.push(OpenNode { start: self.table_rows.len() as u32, ..node });
-        self.table_rows.extend(node.rows(rows));
+        self.nodes.guarded_push(OpenNode { start: self.table_rows.len() as u32, ..node });
+        self.table_rows.room_for(node.len as usize + LANES).extend(node.rows(rows));
     }
 
     pub fn is_full(&self, table: &Table) -> bool {
@@ -82,10 +83,10 @@ impl RowCopy {
         self.target.select(from.target, rows);
         self.bag.whole = from.bag.whole;
         self.bag.weights.clear();
-        self.bag.weights.extend(rows.iter().map(|&row| from.bag.weights[row as usize]));
+        self.bag.weights.guarded_extend(rows.iter().map(|&row| from.bag.weights[row as usize]));
         self.bag.draws.clear();
         if !from.bag.draws.is_empty() {
-            self.bag.draws.extend(rows.iter().map(|&row| from.bag.draws[row as usize]));
+            self.bag.draws.guarded_extend(rows.iter().map(|&row| from.bag.draws[row as usize]));
         }
     }
 

@@ -6,8 +6,6 @@
 mod oob_rows;
 mod permuter;
 
-use std::collections::HashMap;
-
 use permuter::Permuter;
 
 use super::fingerprint;
@@ -17,6 +15,7 @@ use crate::ensemble::Ensemble;
 use crate::forest::Sampling;
 use crate::objective::Target;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 
 /// The used columns are copied as floats up to `MAX_CELLS` cells if they are this few, and
@@ -51,7 +50,7 @@ pub struct Permutation<'a> {
 /// The groups of each slot, and the slots of each group.
 struct Membership {
     groups: Vec<Vec<u32>>,
-    slots: HashMap<u32, Vec<usize>>,
+    slots: Vec<Vec<usize>>,
 }
 
 impl Permutation<'_> {
@@ -78,7 +77,7 @@ impl Permutation<'_> {
         } else if n_rows * used.len()
             <= if used.len() <= FEW_COLUMNS { MAX_CELLS } else { SMALL_CELLS }
         {
-            let mut cells = vec![0.0; n_rows * used.len()];
+            let mut cells = memory::zeroed::<f64>(n_rows * used.len());
             matrix.read(0..n_rows, used, &mut cells, [1, n_rows]);
             let has_missing = cells.iter().fold(false, |any, cell| any | cell.is_nan());
             self.rises_with(job, has_missing, by_column(&cells, n_rows))
@@ -94,12 +93,14 @@ impl Permutation<'_> {
         has_missing: bool,
         value: impl Fn(u32, usize) -> f64 + Copy + Sync,
     ) -> Result<Vec<Rise>> {
-        let mut membership = Membership { groups: Vec::new(), slots: HashMap::new() };
+        let n_groups = self.members.iter().map(|pair| pair[1] as usize + 1).max().unwrap_or(0);
+        let mut membership =
+            Membership { groups: Vec::new(), slots: memory::filled(Vec::new(), n_groups) };
         for (slot, &feature) in self.model.used_features().iter().enumerate() {
             let later = &self.members[self.members.partition_point(|member| member[0] < feature)..];
             let groups = later.iter().take_while(|member| member[0] == feature).map(|pair| pair[1]);
-            groups.clone().for_each(|group| membership.slots.entry(group).or_default().push(slot));
-            membership.groups.push(groups.collect());
+            groups.clone().for_each(|group| membership.slots[group as usize].guarded_push(slot));
+            membership.groups.guarded_push(groups.guarded_collect());
         }
         let rises = job.map(0..self.model.trees().len(), |permuter: &mut Permuter, index| {
             let rises = if has_missing || !self.model.trees()[index].level_ranks.is_empty() {
@@ -110,7 +111,7 @@ impl Permutation<'_> {
             job.advance(1);
             rises
         })?;
-        Ok(rises.into_iter().flatten().collect())
+        Ok(rises.into_iter().flatten().guarded_collect())
     }
 }
 

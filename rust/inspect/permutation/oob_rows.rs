@@ -12,6 +12,7 @@ use super::Permutation;
 use super::permuter::Permuter;
 use crate::ensemble::walk;
 use crate::forest::Sampling;
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::simd::{Level, dispatch, scratch};
 use crate::tree::{Node, Tree};
 
@@ -44,7 +45,7 @@ impl Permuter {
     /// Sets `rows` to those of positive weight whose bit is `wanted`.
     pub(super) fn list_rows(&mut self, sampling: &Sampling, bits: &[u64], wanted: u64) {
         let mut count = 0;
-        self.rows.resize(sampling.n_rows(), 0);
+        self.rows.guarded_resize(sampling.n_rows(), 0);
         for row in 0..sampling.n_rows() {
             self.rows[count] = row as u32;
             let listed = bits[row / 64] >> (row % 64) & 1 == wanted;
@@ -72,7 +73,7 @@ impl Permuter {
             dispatch!(level, simd => walk(simd, &self.rows, leaves, step));
         }
         self.counts.clear();
-        self.counts.resize(tree.nodes.len() + 1, 0);
+        self.counts.guarded_resize(tree.nodes.len() + 1, 0);
         self.rows.iter().for_each(|&row| self.counts[leaves[row as usize] as usize] += 1);
     }
 
@@ -113,7 +114,7 @@ impl Permuter {
         }
         self.rows.copy_from_slice(sorted);
         self.oob_rows.clear();
-        self.oob_rows.extend(self.rows.iter().map(|&row| {
+        self.oob_rows.guarded_extend(self.rows.iter().map(|&row| {
             let leaf = tree.nodes[self.places[row as usize] as usize];
             let y = task.target.value(row as usize, 0);
             let loss = task.loss(tree, leaf, row, y, &mut self.prediction);

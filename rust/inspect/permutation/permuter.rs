@@ -20,6 +20,7 @@ use super::{MAX_CELLS, Membership, NOT_TRAINING_DATA, Permutation, Rise, by_colu
 use crate::Result;
 use crate::ensemble::walk;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{GuardedVec, Room};
 use crate::runtime::rng::{Purpose, Rng};
 use crate::runtime::simd::{Level, dispatch, scratch};
 use crate::tree::{Node, Tree};
@@ -115,7 +116,7 @@ impl Permuter {
         }
         self.list_rows(task.sampling, &out_of_bag, 1);
         self.prediction.resize(model.n_outputs(), 0.0);
-        self.permuted_by.resize(membership.groups.len(), 0);
+        self.permuted_by.guarded_resize(membership.groups.len(), 0);
         self.find_leaves::<PLAIN>(task, tree, level, value);
         self.sort_into_nodes(task, tree);
         let width = model.used_features().len();
@@ -126,7 +127,7 @@ impl Permuter {
         let (mut copy, n_rows) = (std::mem::take(&mut self.cells), self.rows.len());
         copy.clear();
         for slot in 0..width {
-            copy.extend(self.rows.iter().map(|&row| value(row, slot)));
+            copy.guarded_extend(self.rows.iter().map(|&row| value(row, slot)));
         }
         self.oob_rows.iter_mut().enumerate().for_each(|(at, oob_row)| oob_row.cells[0] = at as u32);
         let rises = self.permute::<PLAIN>(task, membership, index, level, by_column(&copy, n_rows));
@@ -153,13 +154,13 @@ impl Permuter {
         splits_by_group.clear();
         for (at, reached) in self.reached.iter().enumerate() {
             let groups = membership.groups[reached.slot as usize].iter();
-            splits_by_group.extend(groups.map(|&group| u64::from(group) << 32 | at as u64));
+            splits_by_group.guarded_extend(groups.map(|&group| u64::from(group) << 32 | at as u64));
         }
-        // Stable, so parents stay before their children; and quick where groups are few.
-        splits_by_group.sort_by_key(|split| (split >> 32) as u32);
+        // Within a group, parents stay before their children.
+        splits_by_group.sort_unstable();
 
         self.donors.clear();
-        self.donors.extend(self.oob_rows.iter().map(|oob_row| oob_row.cells[0]));
+        self.donors.guarded_extend(self.oob_rows.iter().map(|oob_row| oob_row.cells[0]));
         let mut rng = Rng::new(task.seed, Purpose::Permutation, index as u64);
         let (mut rises, mut changes) = (Vec::new(), vec![0.0; weights.len()]);
         let group_of = |splits: &[u64]| (splits[0] >> 32) as u32;
@@ -168,13 +169,14 @@ impl Permuter {
         while groups.peek().is_some() {
             let mut n_diverted = 0;
             while let Some(splits) = groups.peek().filter(|_| n_diverted < BATCH) {
-                let (group, slots) = (group_of(splits), &membership.slots[&group_of(splits)]);
+                let (group, slots) =
+                    (group_of(splits), &membership.slots[group_of(splits) as usize]);
                 // Groups that overlap cannot share a batch.
                 if slots.iter().any(|&slot| self.permuted_by[slot] != 0) {
                     break;
                 }
                 slots.iter().for_each(|&slot| self.permuted_by[slot] = group + 1);
-                marked.extend(slots);
+                marked.room_for(slots.len()).extend(slots);
                 n_diverted = self.divert::<PLAIN>(tree, group, splits, n_diverted, &mut rng, value);
                 groups.next();
             }
@@ -188,7 +190,7 @@ impl Permuter {
                 let cell = select_unpredictable(stamps[slot] == stamp, donor, own);
                 tree.next::<PLAIN>(node, value(cell, slot))
             };
-            ids.extend(ids.len() as u32..n_diverted as u32);
+            ids.guarded_extend(ids.len() as u32..n_diverted as u32);
             dispatch!(level, simd => walk(simd, &ids[..n_diverted], places, step));
             marked.drain(..).for_each(|slot| permuted_by[slot] = 0);
 
@@ -204,7 +206,7 @@ impl Permuter {
                 let (tree, group) = (index as u32, of_group[0].stamp - 1);
                 for (subset, change) in changes.iter_mut().enumerate().filter(|(_, c)| **c != 0.0) {
                     let value = std::mem::take(change) / weights[subset];
-                    rises.push(Rise { tree, group, subset: subset as u32, value });
+                    rises.guarded_push(Rise { tree, group, subset: subset as u32, value });
                 }
             }
         }

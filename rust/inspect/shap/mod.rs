@@ -14,6 +14,7 @@ use crate::Result;
 use crate::data::Matrix;
 use crate::ensemble::Ensemble;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::dispatch;
 use crate::tree::Tree;
@@ -22,7 +23,7 @@ use crate::tree::Tree;
 pub fn expected_value(model: &Ensemble) -> Vec<f64> {
     let mut sums = vec![0.0; model.n_outputs()];
     for tree in model.trees() {
-        let mut shares = vec![1.0; tree.nodes.len()];
+        let mut shares = memory::filled(1.0, tree.nodes.len());
         for (at, &node) in tree.nodes.iter().enumerate() {
             if node.is_leaf() {
                 tree.for_each_entry(node, |entry| {
@@ -45,14 +46,14 @@ pub fn shap_values(model: &Ensemble, matrix: &Matrix, values: &mut [f64], job: &
     let width = model.n_features() * model.n_outputs();
     ensure!(values.len() == n_rows * width, "the result has the wrong shape");
     let sizes = job.map(model.trees(), |counts: &mut Vec<u32>, tree| {
-        counts.resize(used.len(), 0);
+        counts.guarded_resize(used.len(), 0);
         Ok(Quadrature::size_for(most_features_on_a_path(model, tree, counts)))
     })?;
     let mut rules = std::collections::HashMap::new();
     for &size in &sizes {
         rules.entry(size).or_insert_with(|| Quadrature::new(size));
     }
-    let rules: Vec<_> = sizes.iter().map(|size| &rules[size]).collect();
+    let rules: Vec<_> = sizes.iter().map(|size| &rules[size]).guarded_collect();
     if n_rows <= 2 * WIDTH * job.threads() {
         in_bands::<1>(model, matrix, &rules, values, job)
     } else {
@@ -71,7 +72,7 @@ fn in_bands<const N: usize>(
     let (n_outputs, used) = (model.n_outputs(), model.used_features());
     let (width, divisor) = (model.n_features() * n_outputs, model.divisor());
     let columns: Vec<_> =
-        used.iter().flat_map(|&at| (at as usize * n_outputs..).take(n_outputs)).collect();
+        used.iter().flat_map(|&at| (at as usize * n_outputs..).take(n_outputs)).guarded_collect();
     let bands = values.chunks_mut(N * WIDTH * width).enumerate();
     job.map(bands, |traversal: &mut Traversal<N>, (index, values)| {
         let (first, n_rows) = (index * N * WIDTH, values.len() / width);
@@ -112,7 +113,7 @@ fn most_features_on_a_path(model: &Ensemble, tree: &Tree, counts: &mut [u32]) ->
             distinct += usize::from(*count == 0);
             *count += 1;
             most = most.max(distinct);
-            stack.extend([(at, true), (node.left(), false), (node.left() + 1, false)]);
+            stack.guarded_extend([(at, true), (node.left(), false), (node.left() + 1, false)]);
         }
     }
     most

@@ -27,6 +27,7 @@ use super::Quadrature;
 use crate::Result;
 use crate::data::Matrix;
 use crate::ensemble::Ensemble;
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::simd::*;
 use crate::tree::{Entry, Rule, Tree};
 
@@ -129,9 +130,9 @@ impl<const N: usize> Traversal<N> {
     pub fn start(&mut self, model: &Ensemble, matrix: &Matrix, rows: Range<usize>) -> Result<()> {
         let used = model.used_features();
         self.contributions.clear();
-        self.contributions.resize(used.len() * model.n_outputs(), Band::default());
-        self.followed.resize(used.len(), PathFeature { share: 1.0, rows: u64::MAX });
-        self.cells.resize(used.len() * N * WIDTH, 0.0);
+        self.contributions.guarded_resize(used.len() * model.n_outputs(), Band::default());
+        self.followed.guarded_resize(used.len(), PathFeature { share: 1.0, rows: u64::MAX });
+        self.cells.guarded_resize(used.len() * N * WIDTH, 0.0);
         if !used.is_empty() {
             matrix.read(rows, used, &mut self.cells, [1, N * WIDTH]);
         }
@@ -167,7 +168,7 @@ impl<const N: usize> Traversal<N> {
             tree.for_each_entry(tree.nodes[child], |entry| self.entries.push(entry));
             for at in 0..self.entries.len() {
                 let buffer = self.descend(simd, share, self.entries[at].value);
-                self.sums.push((self.entries[at].output as usize, buffer));
+                self.sums.guarded_push((self.entries[at].output as usize, buffer));
             }
             self.ascend(simd, model.n_outputs());
         }
@@ -190,7 +191,15 @@ impl<const N: usize> Traversal<N> {
         }
         let (before, first_sums) = (self.followed[slot], [self.sums.len(); 2]);
         let left = node.left();
-        self.path.push(PathSplit { slot, left, right_rows, before, product, side: 0, first_sums });
+        self.path.guarded_push(PathSplit {
+            slot,
+            left,
+            right_rows,
+            before,
+            product,
+            side: 0,
+            first_sums,
+        });
     }
 
     /// Where the terms of the path's last edge begin.
@@ -277,7 +286,7 @@ impl<const N: usize> Traversal<N> {
             }
             self.merge(simd, split.first_sums);
             self.followed[split.slot] = split.before;
-            self.buffers.free.push(split.product);
+            self.buffers.free.guarded_push(split.product);
             self.path.pop();
         }
     }
@@ -295,7 +304,7 @@ impl<const N: usize> Traversal<N> {
                         add_to(&mut to[point].0[vector], term);
                     }
                 }
-                self.buffers.free.push(buffer);
+                self.buffers.free.guarded_push(buffer);
                 self.sums.swap_remove(at);
             }
         }

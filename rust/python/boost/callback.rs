@@ -4,8 +4,10 @@ use super::{Floats, PyFoldWeights, PyHistory, PyProblem, to_python};
 use crate::Result;
 use crate::boost::LineSearch;
 use crate::boost::{Learner, State};
+use crate::python::input::row_major;
 use crate::python::runner::cancel;
 use crate::runtime::instruction_set;
+use crate::runtime::memory::{self, GuardedVec};
 use crate::runtime::parallel::Job;
 use numpy::PyReadonlyArray1;
 use numpy::prelude::*;
@@ -22,8 +24,9 @@ struct CallbackLearner<'a, 'py> {
 
 impl CallbackLearner<'_, '_> {
     fn call(&self, negative_gradient: &[f64]) -> PyResult<Vec<f64>> {
-        let fitted = self.fit.call1((negative_gradient.to_pyarray(self.fit.py()),))?;
-        Ok(fitted.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec())
+        let fitted =
+            self.fit.call1((memory::copied(negative_gradient).into_pyarray(self.fit.py()),))?;
+        row_major(&fitted.extract::<PyReadonlyArray1<f64>>()?)
     }
 }
 
@@ -31,10 +34,10 @@ impl Learner for CallbackLearner<'_, '_> {
     fn step(&mut self, state: &mut State, learning_rate: f64) -> Result<Option<f64>> {
         let fitted = self.call(&state.negative_gradients[..state.n_rows]);
         let mut fitted = fitted.map_err(|error| cancel(self.failure, error))?;
-        fitted.resize(state.stride, 0.0);
+        fitted.guarded_resize(state.stride, 0.0);
         let rate = learning_rate * self.search.length(state, &fitted, 1.0);
         state.scores.iter_mut().zip(fitted).for_each(|(score, fit)| *score += rate * fit);
-        self.rates.push(rate);
+        self.rates.guarded_push(rate);
         Ok(None)
     }
 }
@@ -50,11 +53,15 @@ pub fn boost_callback<'py>(
 ) -> PyResult<(PyHistory<'py>, Floats<'py>)> {
     let job = Job::new(1, instruction_set::from_environment()?);
     let (py, mut failure) = (fit.py(), None);
-    let outcome = problem.borrow()?.run(fold.borrow()?, &job, |state| {
-        let search = LineSearch::new(state, job.level());
-        Ok(CallbackLearner { fit, failure: &mut failure, search, rates: Vec::new() })
+    let (problem, fold) = (problem.borrow()?, fold.borrow()?);
+    let outcome = memory::catch(|| {
+        let (learner, history) = problem.run(fold, &job, |state| {
+            let search = LineSearch::new(state, job.level());
+            Ok(CallbackLearner { fit, failure: &mut failure, search, rates: Vec::new() })
+        })?;
+        Ok((learner.rates, history))
     });
-    match outcome.map(|(learner, history)| (learner.rates, history)) {
+    match outcome.flatten() {
         Ok((rates, history)) => Ok((to_python(py, history), rates.into_pyarray(py))),
         Err(error) => Err(failure.unwrap_or_else(|| error.into())),
     }

@@ -3,8 +3,9 @@
 use super::{Floats, PyFoldWeights, PyHistory, PyProblem, borrow_all, cost, to_python};
 use crate::boost::Term;
 use crate::boost::{self, Design, LinearLearner};
-use crate::python::input::{Input, row_major};
+use crate::python::input::{Input, row_major, stacked};
 use crate::python::runner::execute;
+use crate::runtime::memory::{self, GuardedCollect};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -61,7 +62,7 @@ impl PyLinearBooster {
                 LinearLearner::new(&self.design, &matrix, state, threads, job)
             })
         })?;
-        Ok(PyArray2::from_vec2(runner.py(), &risks)?)
+        stacked(runner.py(), &risks)
     }
 }
 
@@ -73,13 +74,14 @@ pub fn linear_scores<'py>(
     coefficients: PyReadonlyArray2<f64>,
     runner: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (matrix, pairs) = (input.matrix()?, row_major(&terms));
+    let (matrix, pairs) = (input.matrix()?, row_major(&terms)?);
     let term = |&[feature, level]: &[i64; 2]| Term {
         feature: feature as u32,
         level: level.try_into().ok(),
     };
-    let terms: Vec<Term> = pairs.as_chunks().0.iter().map(term).collect();
-    let (n_outputs, values) = (coefficients.shape()[1], row_major(&coefficients));
+    let terms: Vec<Term> =
+        memory::catch(|| pairs.as_chunks().0.iter().map(term).guarded_collect())?;
+    let (n_outputs, values) = (coefficients.shape()[1], row_major(&coefficients)?);
     let scores = execute(runner, matrix.n_rows() * values.len(), |job| {
         boost::linear_scores(&matrix, &terms, &values, n_outputs, job)
     })?;

@@ -8,9 +8,10 @@ use crate::ensemble::Ensemble;
 use crate::grow::{GrowthPlan, Limits};
 use crate::objective::{Criterion, Target};
 use crate::python::ensemble::PyEnsemble;
-use crate::python::input::Input;
-use crate::python::runner::execute;
+use crate::python::input::{Input, stacked};
+use crate::python::runner::{execute, to_list};
 use crate::python::table::PyTable;
+use crate::runtime::memory;
 use crate::runtime::parallel::Job;
 use crate::split::Penalty;
 use numpy::PyArray2;
@@ -65,14 +66,15 @@ impl PyTreeBooster {
         problem: PyProblem,
         fold: PyFoldWeights,
         runner: &Bound<'py, PyAny>,
-    ) -> PyResult<(PyHistory<'py>, PyEnsemble, Vec<u32>)> {
+    ) -> PyResult<(PyHistory<'py>, PyEnsemble, Bound<'py, PyAny>)> {
         let (problem, fold) = (problem.borrow()?, fold.borrow()?);
         let ((model, entered), history) = self.execute(&problem, 1, runner, |settings, job| {
             let (learner, history) =
                 problem.run(fold, job, |state| TreeLearner::new(settings, state, job.threads()))?;
             Ok((learner.finish(&history), history))
         })?;
-        Ok((to_python(runner.py(), history), PyEnsemble(model), entered))
+        let py = runner.py();
+        Ok((to_python(py, history), PyEnsemble(model), to_list(py, entered.into_iter())?))
     }
 
     fn held_out_risks<'py>(
@@ -87,7 +89,7 @@ impl PyTreeBooster {
                 TreeLearner::new(settings, state, threads)
             })
         })?;
-        Ok(PyArray2::from_vec2(runner.py(), &risks)?)
+        stacked(runner.py(), &risks)
     }
 }
 
@@ -97,5 +99,6 @@ pub fn boosting_stage(model: &PyEnsemble, step: usize) -> PyResult<PyEnsemble> {
     let n_outputs = model.0.n_outputs();
     let trees = model.0.trees().chunks(n_outputs).nth(step);
     let trees = trees.ok_or_else(|| PyValueError::new_err(format!("there is no step {step}")))?;
-    Ok(PyEnsemble(Ensemble::new(trees.to_vec(), model.0.n_features(), vec![0.0; n_outputs], false)))
+    let stage = || Ensemble::new(trees.to_vec(), model.0.n_features(), vec![0.0; n_outputs], false);
+    Ok(PyEnsemble(memory::catch(stage)?))
 }

@@ -4,6 +4,7 @@ use super::{Outcome, score_columns, sum_cells};
 use crate::Result;
 use crate::data::Table;
 use crate::objective::Target;
+use crate::runtime::memory::{self, GuardedCollect};
 use crate::runtime::parallel::Job;
 use crate::select::midranks::{MISSING_RANK, centred_midranks, rank_weights};
 
@@ -25,7 +26,7 @@ pub fn correlation(table: &Table, target: &Target, weights: &[f64], job: &Job) -
             let mut of_rank = rank_weights(ranks, outcome.weights, *total);
             let has_missing = std::mem::take(&mut of_rank[MISSING_RANK]) > 0.0;
             if is_category && !outcome.is_ordered {
-                let identity = |len: usize| (0..len).collect::<Vec<usize>>();
+                let identity = |len: usize| (0..len).guarded_collect();
                 let groups = [identity(of_rank.len()), identity(outcome.weight_of_rank.len())];
                 let (cells, width) = outcome.cross_table(ranks, [&groups[0], &groups[1]]);
                 let (sum, n, [r, k]) =
@@ -40,7 +41,7 @@ pub fn correlation(table: &Table, target: &Target, weights: &[f64], job: &Job) -
             }
             let mut of_outcome = Vec::new();
             if has_missing || !outcome.is_ordered {
-                of_outcome.clone_from(&outcome.weight_of_rank);
+                of_outcome = memory::copied(&outcome.weight_of_rank);
                 ranks.for_each_rank(|row, rank| {
                     of_outcome[outcome.ranks[row]] -=
                         if rank == MISSING_RANK { outcome.weights[row] } else { 0.0 };
@@ -64,7 +65,7 @@ pub fn correlation(table: &Table, target: &Target, weights: &[f64], job: &Job) -
                 });
                 return correlation_ratio(of_outcome.into_iter().zip(sums), squares);
             }
-            let mut sums = vec![0.0; of_rank.len()];
+            let mut sums = memory::zeroed::<f64>(of_rank.len());
             let unstored = ranks.for_each_rank(|row, rank| {
                 sums[rank] += outcome.weights[row] * outcome_midranks[outcome.ranks[row]];
             });
@@ -82,7 +83,7 @@ pub fn correlation(table: &Table, target: &Target, weights: &[f64], job: &Job) -
             if varies { products.abs() / (squares * outcome_squares).sqrt() } else { 0.0 }
         },
     )?;
-    Ok(scores.into_iter().map(|score| score.min(1.0)).collect())
+    Ok(scores.into_iter().map(|score| score.min(1.0)).guarded_collect())
 }
 
 /// The correlation ratio of groups given as (weight, weighted sum of ranks), less what so many

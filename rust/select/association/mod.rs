@@ -14,6 +14,7 @@ use crate::Result;
 use crate::data::{ColumnRanks, ColumnReader, Table};
 use crate::objective::Target;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 
 /// One output of the target as ranks: its classes, or the ranks of its distinct values.
@@ -27,12 +28,12 @@ struct Outcome<'a> {
 impl<'a> Outcome<'a> {
     fn new(target: &Target, output: usize, weights: &'a [f64]) -> Self {
         let value = |row: usize| target.value(row, output);
-        let mut rows: Vec<usize> = (0..weights.len()).collect();
-        rows.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
-        let (mut ranks, mut weight_of_rank) = (vec![0; rows.len()], Vec::new());
+        let mut rows: Vec<usize> = (0..weights.len()).guarded_collect();
+        rows.sort_unstable_by(|&a, &b| value(a).total_cmp(&value(b)).then(a.cmp(&b)));
+        let (mut ranks, mut weight_of_rank) = (memory::zeroed(rows.len()), Vec::new());
         for tie in rows.chunk_by(|&a, &b| value(a) == value(b)) {
             tie.iter().for_each(|&row| ranks[row] = weight_of_rank.len());
-            weight_of_rank.push(tie.iter().map(|&row| weights[row]).sum());
+            weight_of_rank.guarded_push(tie.iter().map(|&row| weights[row]).sum());
         }
         let is_ordered = !target.has_classes() || weight_of_rank.len() <= 2;
         Self { ranks, weights, weight_of_rank, is_ordered }
@@ -43,7 +44,7 @@ impl<'a> Outcome<'a> {
     /// outcome.
     fn cross_table(&self, ranks: ColumnRanks, groups: [&[usize]; 2]) -> (Vec<f64>, usize) {
         let [height, width] = groups.map(|groups| groups.iter().max().map_or(0, |last| last + 1));
-        let mut cells = vec![0.0; height * width];
+        let mut cells = memory::zeroed::<f64>(height * width);
         let unstored = ranks.for_each_rank(|row, rank| {
             cells[groups[0][rank] * width + groups[1][self.ranks[row]]] += self.weights[row];
         });
@@ -96,12 +97,14 @@ fn score_columns<S: Sync>(
     ensure!(weights.is_empty() || weights.len() == n_rows, "there must be a weight for each row");
     let mean =
         weights.iter().sum::<f64>() / weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
-    let weights: Vec<f64> =
-        (0..n_rows).map(|row| weights.get(row).map_or(1.0, |weight| weight / mean)).collect();
+    let weights: Vec<f64> = (0..n_rows)
+        .map(|row| weights.get(row).map_or(1.0, |weight| weight / mean))
+        .guarded_collect();
     // Packed columns share cache lines with their neighbours in a block.
-    let mut columns: Vec<usize> = (0..table.n_columns()).collect();
-    columns.sort_by_cached_key(|&column| table.packed_slot(column));
-    let mut scores = vec![0.0; columns.len()];
+    let mut slots = (0..table.n_columns()).map(|at| (table.packed_slot(at), at)).guarded_collect();
+    slots.sort_unstable();
+    let columns = slots.into_iter().map(|(_, column)| column).guarded_collect();
+    let mut scores = memory::zeroed(columns.len());
     for output in 0..if target.has_classes() { 1 } else { target.n_outputs() } {
         let outcome = Outcome::new(target, output, &weights);
         let prepared = prepare(&outcome);
@@ -110,11 +113,11 @@ fn score_columns<S: Sync>(
             Ok(batch
                 .iter()
                 .map(|&column| score(&outcome, &prepared, reader.column(table, column)))
-                .collect::<Vec<f64>>())
+                .guarded_collect())
         })?;
         columns
             .iter()
-            .zip(found.concat())
+            .zip(found.into_iter().flatten())
             .for_each(|(&column, score)| scores[column] = score.max(scores[column]));
     }
     Ok(scores)

@@ -4,6 +4,7 @@ use super::{Outcome, score_columns, sum_cells};
 use crate::Result;
 use crate::data::Table;
 use crate::objective::Target;
+use crate::runtime::memory::GuardedCollect;
 use crate::runtime::parallel::Job;
 use crate::select::midranks::{MISSING_RANK, rank_weights};
 
@@ -18,7 +19,7 @@ fn quantile_groups(weight_of_rank: &[f64], n_groups: usize) -> Vec<usize> {
         (below, seen) = (below + weight, seen + usize::from(weight > 0.0));
         group
     });
-    groups.collect()
+    groups.guarded_collect()
 }
 
 /// In nats, less its bias under independence. Ordered values of `n` rows are cut into about
@@ -46,7 +47,7 @@ pub fn mutual_information(
             let n_groups = if table.levels[ranks.column] > 0 { of_rank.len() } else { *n_groups };
             let present =
                 quantile_groups(&of_rank[1..], n_groups).into_iter().map(|group| group + 1);
-            let groups: Vec<usize> = std::iter::once(MISSING_RANK).chain(present).collect();
+            let groups: Vec<usize> = std::iter::once(MISSING_RANK).chain(present).guarded_collect();
             let (cells, width) = outcome.cross_table(ranks, [&groups, outcome_groups]);
             let (sum, n, [r, k]) =
                 sum_cells(&cells, width, |cell, expected| cell * libm::log(cell / expected));
