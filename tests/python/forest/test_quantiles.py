@@ -1,5 +1,7 @@
 """Conditional quantiles against a naive mixture of the leaves."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -99,3 +101,35 @@ def test_refusals():
     for q in (50, -0.1, np.nan, [], [[0.5]], "median", None):
         with pytest.raises(ValueError, match="q must be"):
             forest.fit(X, y).predict_quantiles(X, q)
+
+
+TARGETS = {
+    "mostly zero": lambda X, y: np.where(X[:, 0] > 0.8, y, 0),
+    "tied": lambda X, y: y.round(),
+    "distinct": lambda X, y: y,
+}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("limits", [{}, {"max_depth": 2}, {"min_samples_leaf": 80}])
+def test_large_leaves_match_a_naive_mixture(limits, target, weighted):
+    """The limits give leaves that are all small, all large, or of both kinds for one row."""
+    (X, y), (new, _) = sample(2500, 0), sample(40, 1)
+    y, weights = TARGETS[target](X, y), np.arange(2500) % 4 / 1.7 if weighted else np.ones(2500)
+    forest = RandomForestRegressor(9, max_features=1, quantiles=True, random_state=0, **limits)
+    forest.fit(X, y, weights)
+    stored = pickle.dumps(forest)
+    expected = naive_quantiles(naive_shares(forest, X, weights, new, range(9)), y)
+    assert_array_equal(forest.predict_quantiles(new, LEVELS), expected)
+    # One level at a time, smaller leaves count as large.
+    alone = [forest.predict_quantiles(new, level) for level in LEVELS]
+    assert_array_equal(np.transpose(alone), expected)
+    assert pickle.dumps(forest) == stored
+
+
+def test_a_level_on_a_step_of_one_huge_leaf_takes_that_step():
+    y = np.random.default_rng(0).permutation(200_000)
+    forest = RandomForestRegressor(3, quantiles=True).fit(np.zeros((len(y), 1)), y)
+    found = forest.predict_quantiles(np.zeros((50_000, 1)), [0, 0.1, 0.5, 0.9, 1])
+    assert (found == [0, 19_999, 99_999, 179_999, 199_999]).all()
