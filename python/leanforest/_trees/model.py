@@ -28,6 +28,11 @@ class TreeModel(Model):
         matrix, runner = self._convert(X)
         return self._ensemble.predict(matrix, runner)
 
+    def _argmax(self, X: Any) -> np.ndarray:
+        """Return the position of each row's first largest score, without holding all scores."""
+        matrix, runner = self._convert(X)
+        return self._ensemble.predict_argmax(matrix, runner)
+
     def apply(self, X: Any) -> np.ndarray:
         """Return the number of each row's leaf in each tree, with shape (rows, trees)."""
         matrix, runner = self._convert(X)

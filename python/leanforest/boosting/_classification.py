@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from leanforest._base.estimator import check_fitted
 from leanforest._base.parameters import Constraints
 from leanforest._compat import StrOptions
 from leanforest._data.size_limits import MAX_TREES, check_cells
@@ -66,7 +67,7 @@ class BoostingClassifier(ClassifierMixin, Booster):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, in the order of `classes_`."""
-        return softmax(_by_class(self._scores(X)), axis=1)
+        return _softmax(_by_class(self._scores(X)))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
@@ -74,10 +75,19 @@ class BoostingClassifier(ClassifierMixin, Booster):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class."""
-        return self._predictions(self._scores(X))
+        check_fitted(self)
+        if len(self.classes_) == 2:
+            return self._predictions(self._scores(X))
+        return self.classes_[self._argmax(X)]
+
+    def _argmax(self, X: Any) -> np.ndarray:
+        """Return the position of each row's first largest score, without holding all scores."""
+        return self._scores(X).argmax(axis=1)
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
-        return self.classes_[_by_class(scores).argmax(axis=1)]
+        if scores.shape[1] == 1:
+            return self.classes_.take(scores[:, 0] > 0)
+        return self.classes_[scores.argmax(axis=1)]
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the likeliest class after step 1, 2, and so on."""
@@ -86,7 +96,7 @@ class BoostingClassifier(ClassifierMixin, Booster):
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `predict_proba` after each step."""
         for scores in self._staged_scores(X):
-            yield softmax(_by_class(scores), axis=1)
+            yield _softmax(_by_class(scores))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Yield `decision_function` after each step."""
@@ -95,6 +105,14 @@ class BoostingClassifier(ClassifierMixin, Booster):
 
 def _decisions(scores: np.ndarray) -> np.ndarray:
     return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    """In place, where scipy's would hold four such arrays."""
+    scores -= scores.max(axis=1, keepdims=True)
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=1, keepdims=True)
+    return scores
 
 
 def _by_class(scores: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from sklearn.base import ClassifierMixin
 
 from leanforest._base.parameters import Constraints
 from leanforest._compat import StrOptions
-from leanforest._data.tasks import Classification
 from leanforest._io.state import require
 from leanforest.forest._base import FOREST_CONSTRAINTS, Forest
 
@@ -33,10 +32,11 @@ class ForestClassifier(ClassifierMixin, Forest):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
+        shares = self._scores(X)
         with np.errstate(divide="ignore"):
-            return np.log(self._scores(X))
+            return np.log(shares, out=shares)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the likeliest class."""
-        likeliest = Classification.predict(self._scores(X))
+        likeliest = self._argmax(X)
         return self.classes_[likeliest]
