@@ -2,18 +2,19 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leanforest._data.messages import list_names
-from leanforest.tables._missing import MissingCodes, is_among
+from leanforest._data.levels import Kind
+from leanforest._data.missing_codes import NO_CODES
 
 # Cells are handled in batches of about this many, which bounds the temporary copies.
 BATCH_CELLS = 1 << 20
+# What the column of row names is called when its header is empty.
+ROW_NAMES = "rownames"
 
 Columns = Sequence[int] | np.ndarray
 
@@ -34,21 +35,36 @@ def matches(words: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(words, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
+def is_among(words: pa.Array, spellings: Sequence[str]) -> np.ndarray:
+    """Compare in any letter case."""
+    lower = (
+        pc.ascii_lower if all(map(str.isascii, filter(str.isalpha, spellings))) else pc.utf8_lower
+    )
+    known = lower(pa.array(spellings, words.type))
+    return pc.is_in(lower(words), known).to_numpy(zero_copy_only=False)
+
+
 class Cells(ABC):
     delimiter: str | None = None
-    # The columns that the file itself declares to be categories, and to be numbers.
-    categorical: Sequence[int] = ()
-    numeric: Sequence[int] = ()
-    missing = MissingCodes()
+    codes = NO_CODES
+    # Whether the format itself has features in rows.
+    has_features_in_rows = False
 
     def __init__(self, names: list[str], row_numbers: np.ndarray) -> None:
         self.names = [tidy(name) for name in names]
         # Where each row stands in the file, for messages.
         self.row_numbers, self.n_rows = row_numbers, len(row_numbers)
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise ValueError(f"several columns are named {list_names(repeated)}")
         if not self.n_rows:
             raise ValueError("it has no rows below its header")
+        # The columns that the file itself declares to be ids, categories and numbers.
+        self.index: list[int] = []
+        self.categorical: list[int] = []
+        self.numeric: list[int] = []
+        # The kinds that it declares for other columns.
+        self.kinds: dict[int, Kind] = {}
+        # What it says of each column, apart from the table; and the columns read only by name.
+        self.descriptions: dict[str, np.ndarray] = {}
+        self.optional: list[int] = []
 
     @abstractmethod
     def text(self, columns: Columns, n_rows: int | None = None) -> pa.Array:
@@ -58,14 +74,24 @@ class Cells(ABC):
         """Return the values of a column that is among `numeric`."""
         raise NotImplementedError
 
+    def times(self, column: int) -> np.ndarray:
+        """Return the values of a column that is of dates or durations by `kinds`."""
+        raise NotImplementedError
+
+    def place(self, column: int, row: int) -> str:
+        """Say where a cell stands in the file."""
+        return f"row {self.row_numbers[row]}, column {self.names[column]!r}"
+
     def words(self, columns: Columns, n_rows: int | None = None) -> tuple[pa.Array, np.ndarray]:
-        """Return the distinct texts, trimmed, and an index into them for each column and row."""
+        """Return the distinct texts, trimmed, and an index into them for each column and row.
+
+        The user's codes for a missing value come out empty.
+        """
         encoded = self.text(columns, n_rows).dictionary_encode()
-        codes = encoded.indices.to_numpy().reshape(len(columns), -1)
         words = pc.utf8_trim_whitespace(encoded.dictionary)
-        if self.missing.words:
-            words = pc.if_else(is_among(words, self.missing.words), "", words)
-        return words, codes
+        if self.codes.given:
+            words = pc.if_else(is_among(words, self.codes.given), "", words)
+        return words, encoded.indices.to_numpy().reshape(len(columns), -1)
 
     def as_written(self, column: int) -> np.ndarray:
         return tidy_all(pc.utf8_trim_whitespace(self.text([column])))
@@ -79,6 +105,9 @@ class Cells(ABC):
 class TextCells(Cells):
     """The cell of row r and column c is `cells[starts[r] + offsets[c]]`."""
 
+    # If some rows end early, as in a sheet, each one's number of cells.
+    lengths: np.ndarray | None = None
+
     def __init__(
         self,
         names: list[str],
@@ -86,38 +115,14 @@ class TextCells(Cells):
         cells: pa.Array,
         starts: np.ndarray,
         offsets: np.ndarray,
-        delimiter: str | None,
     ) -> None:
         super().__init__(names, row_numbers)
         self._cells, self._starts, self._offsets = cells, starts, offsets
-        self.delimiter = delimiter
 
     def text(self, columns: Columns, n_rows: int | None = None) -> pa.Array:
-        return self._cells.take((self._offsets[columns, None] + self._starts[:n_rows]).ravel())
-
-
-class TypedCells(Cells):
-    """An Arrow table. All but its numbers go through their text, and so follow the same rules."""
-
-    def __init__(self, table: pa.Table) -> None:
-        super().__init__(table.column_names, np.arange(1, table.num_rows + 1))
-        self._columns, types = table.columns, list(enumerate(table.schema.types))
-        self.categorical = [at for at, kind in types if pa.types.is_dictionary(kind)]
-        tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
-        self.numeric = [at for at, kind in types if any(test(kind) for test in tests)]
-
-    def text(self, columns: Columns, n_rows: int | None = None) -> pa.Array:
-        chunks = []
-        for column in columns:
-            values = self._columns[column][:n_rows]
-            try:
-                chunks += values.cast(pa.large_string()).chunks
-            except pa.ArrowException:
-                raise ValueError(
-                    f"column {self.names[column]!r} holds {values.type}, which no model reads; "
-                    "drop it"
-                ) from None
-        return pa.concat_arrays(chunks).fill_null("")
-
-    def floats(self, column: int) -> np.ndarray:
-        return np.asarray(self._columns[column], np.float64)
+        offsets = self._offsets[columns, None]
+        indices = (offsets + self._starts[:n_rows]).ravel()
+        if self.lengths is None:
+            return self._cells.take(indices)
+        is_absent = (offsets >= self.lengths[:n_rows]).ravel()
+        return self._cells.take(pa.array(indices, mask=is_absent)).fill_null("")

@@ -2,10 +2,14 @@
 
 import difflib
 from collections.abc import Iterable
+from functools import cached_property
 
 from leanforest._data.messages import list_names
 from leanforest._public import set_module
 from leanforest.tables._cells import tidy
+
+# PLINK 2 marks its header with a # before the first name.
+_MARKED = {"#fid": "fid", "#iid": "iid"}
 
 
 @set_module("leanforest")
@@ -13,38 +17,53 @@ def find_column(names: Iterable[str], name: str) -> str:
     """Return the one of `names` that equals `name`, if need be in another case or spacing."""
     known = Lookup(list(names))
     try:
-        return known.names[known.positions([name])[0]]
+        return known.names[known.positions([name], repeats=True)[0]]
     except ValueError as error:
         raise ValueError(f"Unknown column: {error}.") from None
 
 
+def _key(name: str) -> str:
+    key = " ".join(tidy(name).casefold().split())
+    return _MARKED.get(key, key)
+
+
 class Lookup:
-    """Positions by name: exactly or else, if that leaves one, in any letter case and spacing."""
+    """Positions by name: exactly or else, if that leaves one, in any letter case and spacing.
 
-    def __init__(self, names: list[str]) -> None:
-        self.names = list(names)
-        self._exact = {name: position for position, name in enumerate(names)}
-        self._loose: dict[str, list[int]] = {}
+    The `claimed` names answer only to their own spelling, since they are sought too.
+    """
+
+    def __init__(self, names: list[str], claimed: Iterable[str] = ()) -> None:
+        self.names, self._claimed = list(names), set(claimed)
+        self._exact: dict[str, list[int]] = {}
         for position, name in enumerate(names):
-            self._loose.setdefault(self._key(name), []).append(position)
+            self._exact.setdefault(name, []).append(position)
 
-    @staticmethod
-    def _key(name: str) -> str:
-        return " ".join(tidy(name).casefold().split())
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self._exact:
+            spellings.setdefault(_key(name), []).append(name)
+        return spellings
 
-    def find(self, name: str) -> int | None:
-        alike = self._loose.get(self._key(name), ())
-        return self._exact.get(tidy(name), alike[0] if len(alike) == 1 else None)
+    def find_all(self, name: str) -> list[int]:
+        """Return several positions only where the file repeats a name."""
+        if positions := self._exact.get(name) or self._exact.get(tidy(name)):
+            return positions
+        alike = [each for each in self._spellings.get(_key(name), ()) if each not in self._claimed]
+        return self._exact[alike[0]] if len(alike) == 1 else []
 
-    def positions(self, wanted: Iterable[str]) -> list[int]:
-        found = {name: self.find(name) for name in wanted}
-        if absent := [name for name, position in found.items() if position is None]:
-            key = self._key(absent[0])
-            close = difflib.get_close_matches(key, self._loose, 3)
-            hints = [self.names[position] for each in close for position in self._loose[each]]
+    def positions(self, wanted: Iterable[str], repeats: bool = False) -> list[int]:
+        """Return one for each distinct name or, with `repeats`, all of a repeated name's."""
+        found = {name: self.find_all(name) for name in wanted}
+        if absent := [name for name, positions in found.items() if not positions]:
+            close = difflib.get_close_matches(_key(absent[0]), self._spellings, 3)
+            hints = [name for each in close for name in self._spellings[each]]
             hint = f"the closest are {list_names(hints)}" if close else None
             raise ValueError(
                 f"no column is named {list_names(absent)}; "
                 f"{hint or f'the columns are {list_names(self.names)}'}"
             )
-        return [position for position in found.values() if position is not None]
+        if not repeats and (twice := [name for name, each in found.items() if len(each) > 1]):
+            raise ValueError(f"several columns are named {list_names(twice)}, which is needed")
+        return [position for positions in found.values() for position in positions]

@@ -1,61 +1,203 @@
 """Tables that have a row for each feature and a column for each sample."""
 
 import logging
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from leanforest.tables._cells import Cells, matches
+from leanforest._data.messages import list_names
+from leanforest._data.numerals import MISSING_NUMBER
+from leanforest._io.samples import IdColumn, is_id_name, suggests_id
+from leanforest._io.spellings import count_shared
+from leanforest.tables._cells import ROW_NAMES, Cells, Columns, is_among, matches
+from leanforest.tables._limits import WORDED_LIMIT
 from leanforest.tables._lookup import Lookup
+from leanforest.tables._rows import NUMBER, Hints
 
 log = logging.getLogger(__name__)
 
+_SAMPLE_ID = "sample_id"
+# Names of samples or features are sought in the stored index, and in this many leading columns.
+_LEADING_COLUMNS = 6
+_PROBED_ROWS = 200
+# Columns that describe a feature, even if they hold numbers or the samples hold text.
+_ANNOTATION = re.compile(
+    r"(gene|probe(set)?|transcript|protein|entrez|ensembl|refseq|uniprot|hgnc|ncbi|snp|rs)"
+    r"([ ._-]?(gene|set|id|name|symbol|title|type|biotype|length|accession)s?)*"
+    r"|symbol|name|description|annotation|accession|biotype|alleles?|ref|alt|strand"
+    r"|#?chr(om(osome)?)?|pos(ition)?|bp|cm|start|end|stop|(effective[ ._])?length|width"
+    r"|m/?z|rt|retention[ ._]time|mass",
+    re.I,
+)
 
-class Known(NamedTuple):
-    """What is known of a table before it is read."""
 
-    samples: Collection[str]
-    features: Sequence[str]
-
-
-def _key(id_: str) -> str:
-    return id_.lstrip("0") if id_.isdecimal() else id_
-
-
-def has_features_in_rows(cells: Cells, known: Known) -> bool:
-    if samples := {_key(id_) for id_ in known.samples}:
-        across = len(samples.intersection(map(_key, cells.names)))
-        if across and across > len(samples.intersection(map(_key, cells.as_written(0)))):
+def has_features_in_rows(cells: Cells, hints: Hints) -> bool:
+    """See it from the format, or from where the known names or samples stand."""
+    if cells.has_features_in_rows:
+        return True
+    if hints.names:
+        header = Lookup(cells.names)
+        if any(header.find_all(name) for name in hints.names):
+            return False
+        if any(_count_names(cells, column, hints.names) for column in _label_columns(cells)):
             return True
-    header = Lookup(cells.names)
-    if not known.features or any(header.find(name) is not None for name in known.features):
+    return bool(hints.samples) and _has_samples_in_header(cells, hints)
+
+
+def _label_columns(cells: Cells) -> list[int]:
+    leading = range(min(len(cells.names), _LEADING_COLUMNS))
+    return [at for at in dict.fromkeys([*cells.index, *leading]) if _has_text(cells, at)]
+
+
+def _has_text(cells: Cells, column: int) -> bool:
+    try:
+        cells.text([column], 1)
+    except ValueError:  # a nested column
         return False
-    first = Lookup(cells.as_written(0).tolist())
-    return any(first.find(name) is not None for name in known.features)
+    return True
 
 
-def transpose(cells: Cells, ids: Sequence[str] | None) -> Cells:
-    columns = np.arange(1, len(cells.names))
-    words, codes = cells.words(columns, 100)
-    has_numbers = matches(words, r"[-+<>]?[\d.,]+(?:[eE][-+]?\d+)?")[codes].any(axis=1)
-    if has_numbers.mean() >= 0.5:
-        columns = columns[has_numbers]
-    log.info("The features are in rows, named by %r.", cells.names[0])
-    return TransposedCells(cells, 0, columns, ids[0] if ids else "sample_id")
+def _count_names(cells: Cells, column: int, names: Sequence[str]) -> int:
+    """Count the names in a column of labels. A category's levels are no names."""
+    words, codes = cells.words([column], _PROBED_ROWS)
+    is_number = matches(words, NUMBER).all()
+    if 2 * len(words) <= codes.size or (is_number and column not in (0, *cells.index)):
+        return 0
+    return int(is_among(pc.utf8_trim_whitespace(cells.text([column])).unique(), names).sum())
+
+
+def _has_samples_in_header(cells: Cells, hints: Hints) -> bool:
+    across = count_shared(hints.samples, cells.names)
+    share_across = across / max(len(cells.names) - 1, 1)
+    if not across or (across == 1 and share_across < 0.2):
+        return False
+    # Whole numbers match by chance: features may be numbered as well as samples.
+    worded = [name for name in cells.names if not name.isdecimal()]
+    if 2 * count_shared(hints.samples, worded) > across:
+        return True
+    if any(
+        IdColumn(name, pd.Series()).is_named_for_samples for name in worded if name.lower() != "id"
+    ):
+        return False
+    labels = [at for at in _label_columns(cells) if not cells.names[at].isdecimal()]
+    down = max((count_shared(hints.samples, cells.as_written(at)) for at in labels), default=0)
+    share_down = down / cells.n_rows
+    if not labels or share_down > 2 * share_across:
+        return False
+    if share_across > 2 * share_down:
+        return True
+    raise ValueError(
+        "the sample ids stand both in its header and in a column; say with the features_in_rows "
+        "option whether its rows are features"
+    )
 
 
 class TransposedCells(Cells):
-    """The first column holds the sample ids, which are the stored table's header."""
+    """The first column holds the stored header, and the last ones what the file says of it."""
 
-    def __init__(self, stored: Cells, naming: int, samples: np.ndarray, id_name: str) -> None:
-        super().__init__([id_name, *stored.as_written(naming)], samples + 1)
-        self.delimiter = stored.delimiter
-        ids = pa.array([stored.names[column] for column in samples], pa.large_string())
-        self._cells = pa.concat_arrays([ids, stored.text(samples)])
-        self._starts = len(ids) - 1 + np.arange(len(ids)) * stored.n_rows
+    def __init__(
+        self, stored: Cells, hints: Hints, ids: Sequence[str], drop: Sequence[str]
+    ) -> None:
+        header = Lookup(stored.names)
+        chosen = [at for name in ids for at in header.find_all(name)]
+        dropped = [at for name in drop for at in header.find_all(name)]
+        labels = _annotation_columns(stored, hints, chosen)
+        naming = chosen[0] if chosen else _naming_column(stored, hints, labels, dropped)
+        samples = np.setdiff1d(np.arange(len(stored.names)), [*labels, *dropped])
+        if not len(samples):
+            raise ValueError("it has no column of a sample, so its features cannot be in rows")
+        features = [*stored.as_written(naming), *stored.descriptions]
+        id_name = _id_name(ids, header, Lookup(features))
+        super().__init__([id_name, *features], samples + 1)
+        # The stored columns that are no samples.
+        self.annotations = [stored.names[at] for at in sorted({*labels, *dropped})]
+        log.info("The features are in rows, named by %r.", stored.names[naming])
+        if unused := [stored.names[at] for at in labels if at != naming]:
+            log.info("Skipped the annotations %s.", list_names(unused))
 
-    def text(self, columns: Sequence[int] | np.ndarray, n_rows: int | None = None) -> pa.Array:
-        at, starts = np.asarray(columns)[:, None], self._starts[:n_rows]
-        return self._cells.take(np.where(at, at + starts, np.arange(len(starts))).ravel())
+        self._stored, self._samples, self.delimiter = stored, samples, stored.delimiter
+        self._n_features = stored.n_rows
+        self.index, self.optional = [0], [0, *range(1 + stored.n_rows, len(self.names))]
+        sample_ids = [stored.names[at] for at in samples]
+        described = [text for each in stored.descriptions.values() for text in each[samples]]
+        self._margins = pa.array(sample_ids + described, pa.large_string())
+        self._texts: list[pa.Array] = []
+        if np.isin(samples, stored.numeric).all():
+            self._floats = np.column_stack([stored.floats(at) for at in samples.tolist()])
+            self.numeric = list(range(1, 1 + stored.n_rows))
+
+    def text(self, columns: Columns, n_rows: int | None = None) -> pa.Array:
+        at, rows = np.asarray(columns)[:, None], np.arange(self.n_rows)[:n_rows]
+        is_feature = (at > 0) & (at <= self._n_features)
+        in_margins = np.maximum(at - self._n_features, 0) * self.n_rows + rows
+        if not is_feature.any():
+            return self._margins.take(in_margins.ravel())
+        if not self._texts:
+            self._texts.append(pa.concat_arrays([self._margins, self._stored.text(self._samples)]))
+        in_table = len(self._margins) + rows * self._n_features + at - 1
+        return self._texts[0].take(np.where(is_feature, in_table, in_margins).ravel())
+
+    def floats(self, column: int) -> np.ndarray:
+        return self._floats[column - 1]
+
+    def place(self, column: int, row: int) -> str:
+        return f"row {self.names[column]!r}, column {self._margins[row].as_py()!r}"
+
+
+def _id_name(ids: Sequence[str], header: Lookup, features: Lookup) -> str:
+    """The user's name for the sample ids also serves where the file gives them none."""
+    own = [name for name in ids if is_id_name(name) or not header.find_all(name)]
+    return next(
+        name for name in (*own[:1], _SAMPLE_ID, ROW_NAMES, "") if not features.find_all(name)
+    )
+
+
+def _annotation_columns(stored: Cells, hints: Hints, chosen: list[int]) -> list[int]:
+    """Return the columns that describe the features. The first of them is the stored index."""
+    named = [
+        at
+        for at, name in enumerate(stored.names)
+        if _ANNOTATION.fullmatch(name) or is_id_name(name) or name.lower() == "id_ref"
+    ]
+    certain = stored.index or [0]
+    others = np.setdiff1d(np.arange(len(stored.names)), [*certain, *chosen, *named])
+    worded = _holding_words(stored, others)
+    # If most hold words, so do the samples, as with genotypes.
+    if len(worded) > max(len(others) // 2, _LEADING_COLUMNS) or len(worded) == len(others):
+        worded = []
+    samples = set(hints.samples)
+    found = [at for at in sorted([*named, *worded]) if stored.names[at] not in samples]
+    if (
+        not stored.index
+        and stored.numeric[:1] == [0]
+        and found
+        and not suggests_id(stored.names[0])
+    ):
+        certain = []  # a Parquet file may keep the features' names in its last column
+    return list(dict.fromkeys([*certain, *chosen, *found]))
+
+
+def _holding_words(stored: Cells, columns: np.ndarray) -> list[int]:
+    """Return the columns that mostly hold words in the rows in which others hold numbers."""
+    texts = np.setdiff1d(columns, stored.numeric)
+    if not len(texts):
+        return []
+    words, codes = stored.words(texts, _PROBED_ROWS)
+    is_number = matches(words, f"{NUMBER}|{WORDED_LIMIT}")[codes]
+    is_word = ~is_number & ~is_among(words, MISSING_NUMBER)[codes]
+    rows = is_number.any(axis=0) | (len(texts) < len(columns))
+    return texts[is_word[:, rows].sum(axis=1) > is_number[:, rows].sum(axis=1)].tolist()
+
+
+def _naming_column(stored: Cells, hints: Hints, labels: list[int], dropped: list[int]) -> int:
+    """Take the one with the most known names, or else the first that is no row counter."""
+
+    def merit(at: int) -> tuple[int, bool]:
+        is_counter = IdColumn(stored.names[at], pd.Series(stored.as_written(at))).is_counter
+        return _count_names(stored, at, hints.names), not is_counter
+
+    return max([at for at in labels if at not in dropped] or labels, key=merit)

@@ -1,30 +1,31 @@
-"""Gives each column its role and kind, and builds the frame."""
+"""Opens a table, and gives each column its role."""
 
-import logging
 import os
-from collections.abc import Iterable, Sequence
-from numbers import Real
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leanforest._base.estimator import Inputs, Model, model_inputs
-from leanforest._data.levels import Kind, kinds_among
+from leanforest._base.estimator import Model
+from leanforest._data.levels import Kind
 from leanforest._data.messages import list_names
-from leanforest._data.schema import Schema
+from leanforest._data.missing_codes import MissingCodes
+from leanforest._io.plink_codes import is_plink_table
 from leanforest._public import set_module
 from leanforest.tables._cells import Cells
 from leanforest.tables._files import read_cells
+from leanforest.tables._frame import read_frame
 from leanforest.tables._ids import find_ids
 from leanforest.tables._lookup import Lookup
-from leanforest.tables._missing import MissingCodes
-from leanforest.tables._numbers import read_numbers
-from leanforest.tables._orientation import Known, has_features_in_rows, transpose
-from leanforest.tables._text import TextBatch
-
-log = logging.getLogger(__name__)
+from leanforest.tables._orientation import TransposedCells, has_features_in_rows
+from leanforest.tables._rows import Hints
+from leanforest.tables._trained import Trained
 
 
 @set_module("leanforest")
@@ -49,9 +50,9 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV or TSV file (also gzipped), a Parquet file or a workbook.
 
-    Columns become floats, booleans, dates or text, and ids become the index, as text. What is
-    ambiguous raises ValueError with the row, the column and the value. Names that you give match
-    as in `find_column`.
+    Columns become floats, booleans, dates, durations or text, and ids become the index, as text.
+    What is ambiguous raises ValueError with the row, the column and the value. Names that you give
+    match as in `find_column`.
 
     Parameters
     ----------
@@ -59,6 +60,7 @@ def read_table(
         A column that must exist, and is never taken for an id.
     ids : list of str or None
         The columns that name the rows. None finds them; an empty list says that there are none.
+        With features in rows, the file's column that names the features.
     columns, drop : list of str
         Read only `columns`, the target and the ids; leave out `drop`.
     categorical, numeric : list of str
@@ -79,138 +81,188 @@ def read_table(
     delimiter, encoding : str or None
         Those of a text file, which are detected by default.
     sheet : str or None
-        The sheet of a workbook. By default it is the one that is by far the largest.
+        The sheet of a workbook. By default it is the visible one that is by far the largest.
     """
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.', ',' or None; got {decimal!r}.")
-    lists = {
-        "ids": ids,
-        "columns": columns,
-        "drop": drop,
-        "categorical": categorical,
-        "numeric": numeric,
-    }
+    _check_lists(ids=ids, columns=columns, drop=drop, categorical=categorical, numeric=numeric)
+    table = open_table(
+        path,
+        sheet=sheet,
+        delimiter=delimiter,
+        encoding=encoding,
+        features_in_rows=features_in_rows,
+        samples=samples,
+        names=[*([] if target is None else [target]), *(() if columns is None else columns)],
+        ids=ids,
+        drop=drop,
+        model=model,
+        decimal=decimal,
+    )
+    return table.read(
+        target=target,
+        ids=ids,
+        columns=columns,
+        drop=drop,
+        categorical=categorical,
+        numeric=numeric,
+        model=model,
+        partial=partial,
+        missing=missing,
+        decimal=decimal,
+    )
+
+
+def open_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    features_in_rows: bool | None = None,
+    samples: Iterable[Any] | None = None,
+    names: Sequence[str] = (),
+    ids: Sequence[str] | None = None,
+    drop: Sequence[str] = (),
+    model: Model | None = None,
+    decimal: str | None = None,
+) -> "TableFile":
+    """Split a file into cells with a row for each sample. The names given need not be in it."""
+    _check_lists(samples=samples)
+    if not isinstance(features_in_rows, bool | np.bool_ | None):
+        raise TypeError(f"features_in_rows must be True, False or None; got {features_in_rows!r}.")
+    known = [] if samples is None else [str(id_).strip() for id_ in samples]
+    hints = Hints(known, [*names, *(() if model is None else Trained(model).kinds)], decimal)
+    with _naming(path):
+        cells = read_cells(Path(path), sheet, delimiter, encoding, hints)
+        if has_features_in_rows(cells, hints) if features_in_rows is None else features_in_rows:
+            cells = TransposedCells(cells, hints, () if ids is None else ids, drop)
+    return TableFile(path, cells, known)
+
+
+def _check_lists(**lists: Any) -> None:
     for parameter, value in lists.items():
         if isinstance(value, str):
             raise TypeError(f"{parameter} must be a list of names, such as [{value!r}].")
-    if model is not None and (len(categorical) or len(numeric)):
-        raise ValueError("A model decides the kinds; leave out categorical and numeric.")
-    if partial and model is None:
-        raise ValueError("partial applies only with a model.")
-    if isinstance(missing, str | Real):
-        raise TypeError(f"missing must be a list of codes, such as [{missing!r}].")
-    codes = MissingCodes(missing)
-    inputs = None if model is None else model_inputs(model)
-    trained = {} if inputs is None else _trained_kinds(inputs)
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
-        cells = read_cells(Path(path), sheet, delimiter, encoding)
-        named = [*trained, *([] if target is None else [target])]
-        hints = Known([] if samples is None else list(map(str, samples)), named)
-        if has_features_in_rows(cells, hints) if features_in_rows is None else features_in_rows:
-            cells = transpose(cells, ids)
-        names = Lookup(cells.names)
-        kinds = dict.fromkeys(names.positions(numeric), Kind.NUMBER)
-        for position in names.positions(categorical):
-            if kinds.setdefault(position, Kind.CATEGORY) is Kind.NUMBER:
-                raise ValueError(f"{cells.names[position]!r} is both categorical and numeric")
-        asked = names.positions([] if target is None else [target])
-        asked += names.positions(() if columns is None else columns)
-        dropped = names.positions(drop)
-        not_ids = {*asked, *kinds, *dropped}
-        if inputs is not None:
-            needed = [name for name in trained if not partial or names.find(name) is not None]
-            for name, position in zip(needed, names.positions(needed), strict=True):
-                cells.names[position], kinds[position] = name, trained[name]
-            asked += kinds
-            known = map(names.find, inputs.schema.names or ())
-            not_ids |= {position for position in known if position is not None}
-        if ids is None:
-            id_columns = find_ids(cells, not_ids, first_is_likely=model is not None)
-        else:
-            id_columns = list(dict.fromkeys(names.positions(ids)))
-        if clash := set(asked) & {*id_columns, *dropped}:
-            raise ValueError(f"{cells.names[min(clash)]!r} is needed, and cannot be set aside")
-        everything = columns is None and model is None
-        wanted = np.setdiff1d(
-            range(len(cells.names)) if everything else asked, id_columns + dropped
-        )
-        kinds = dict.fromkeys(cells.categorical, Kind.CATEGORY) | kinds
-        cells.missing = codes
-        frame = _build_frame(cells, wanted.astype(np.int64), kinds, decimal, model is not None)
-        written = {cells.names[column]: cells.as_written(column) for column in id_columns}
+        yield
     except ValueError as error:
         raise ValueError(f"Cannot read {os.fspath(path)!r}: {error}.") from None
-    if inputs is not None:
-        _report_new_levels(frame, inputs.schema)
-    if written:
-        frame.index = pd.DataFrame(written).set_index(list(written)).index
-    return frame
 
 
-def _trained_kinds(inputs: Inputs) -> dict[str, Kind]:
-    """Return how to read each column that the model needs."""
-    schema, needed = inputs.schema, inputs.needed
-    if schema.names is None:
-        raise ValueError("The model was fitted without column names, so none can be matched.")
-    kinds = {}
-    for position in range(schema.n_features) if needed is None else needed.tolist():
-        # Levels that were numbers or dates in training match only such values.
-        among = kinds_among(schema.levels.get(position, ()))
-        kinds[schema.names[position]] = among.pop() if len(among) == 1 else schema.kind(position)
-    return kinds
+class TableFile:
+    """A file whose `names` are known, and whose columns can be read in several ways."""
+
+    def __init__(self, path: str | os.PathLike[str], cells: Cells, samples: list[str]) -> None:
+        self._path, self._cells, self._samples = path, cells, samples
+        self.names = cells.names
+        # With features in rows, the file's own columns that are no samples.
+        self.annotations = cells.annotations if isinstance(cells, TransposedCells) else []
+
+    def read(
+        self,
+        *,
+        target: str | None = None,
+        ids: Sequence[str] | None = None,
+        columns: Sequence[str] | None = None,
+        drop: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        numeric: Sequence[str] = (),
+        model: Model | None = None,
+        partial: bool = False,
+        missing: Sequence[str | float] = (),
+        decimal: str | None = None,
+    ) -> pd.DataFrame:
+        """The parameters are those of `read_table`."""
+        if decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.', ',' or None; got {decimal!r}.")
+        if model is not None and (len(categorical) or len(numeric)):
+            raise ValueError("A model decides the kinds; leave out categorical and numeric.")
+        if partial and model is None:
+            raise ValueError("partial applies only with a model.")
+        trained = None if model is None else Trained(model)
+        cells = copy(self._cells)
+        cells.names = list(cells.names)
+        targets, listed = [] if target is None else [target], () if columns is None else columns
+        spelled = [*targets, *listed, *(() if ids is None else ids), *drop, *categorical, *numeric]
+        with _naming(self._path):
+            names = Lookup(cells.names, [*spelled, *(() if trained is None else trained.names)])
+            kinds = _chosen_kinds(cells, names, categorical, numeric)
+            asked = traits = names.positions([*targets, *listed])
+            dropped = names.positions(self._among_features(drop, names), repeats=True)
+            not_ids = {*asked, *kinds, *dropped}
+            if trained is not None:
+                kinds = trained.match(cells, names, partial)
+                asked = [*asked, *kinds]
+                not_ids |= {at for name in trained.names for at in names.find_all(name)}
+            id_columns = self._id_columns(cells, names, ids, not_ids, trained is not None)
+            if clash := set(asked) & {*id_columns, *dropped}:
+                raise ValueError(f"{cells.names[min(clash)]!r} is needed, and cannot be set aside")
+            if columns is None and trained is None:
+                asked = [*asked, *kinds, *set(range(len(cells.names))) - set(cells.optional)]
+            wanted = np.setdiff1d(asked, id_columns + dropped).astype(np.int64)
+            _refuse_repeats(cells, [*id_columns, *wanted.tolist()], bool(self.annotations))
+            exempt = names.positions(numeric) if is_plink_table(cells.names) else []
+            cells.codes = MissingCodes.from_arguments(missing, [cells.names[at] for at in exempt])
+            if trained is not None:
+                given = tuple(dict.fromkeys(trained.codes.given + cells.codes.given))
+                cells.codes = replace(trained.codes, given=given)
+            frame = read_frame(cells, wanted, kinds, decimal, traits, trained)
+            written = {cells.names[column]: cells.as_written(column) for column in id_columns}
+        # No model learns from a target of durations, but any does from their seconds.
+        for name in (cells.names[at] for at in traits[: len(targets)]):
+            if frame[name].dtype.kind == "m":
+                frame[name] = frame[name].dt.total_seconds()
+        if trained is not None:
+            trained.report_new_levels(frame)
+        if written:
+            frame.index = pd.DataFrame(written).set_index(list(written)).index
+        return frame
+
+    def _among_features(self, given: Iterable[str], names: Lookup) -> list[str]:
+        """Leave out the names that referred to annotations."""
+        annotations = Lookup(self.annotations)
+        return [name for name in given if names.find_all(name) or not annotations.find_all(name)]
+
+    def _id_columns(
+        self,
+        cells: Cells,
+        names: Lookup,
+        ids: Sequence[str] | None,
+        not_ids: set[int],
+        is_batch: bool,
+    ) -> list[int]:
+        if ids is not None:
+            own = self._among_features(ids, names)
+            return list(dict.fromkeys(names.positions(own))) or cells.index[: len(ids)]
+        stored = [at for at in cells.index if at not in not_ids]
+        if self.annotations:
+            return stored
+        times = [at for at, kind in cells.kinds.items() if kind is not Kind.CATEGORY]
+        found = find_ids(cells, {*not_ids, *stored, *times}, is_batch, self._samples)
+        return sorted([*stored, *found])
 
 
-def _report_new_levels(frame: pd.DataFrame, schema: Schema) -> None:
-    """Another spelling of a level would otherwise change predictions without a word."""
-    examples = {}
-    for position, levels in schema.levels.items():
-        name = schema.label(position)
-        if name in frame and (new := set(frame[name].dropna()).difference(levels)):
-            examples[name] = min(new)
-    if examples:
-        log.warning(
-            "Levels that the model does not know, such as %.40r, count as 'other' in %s.",
-            next(iter(examples.values())),
-            list_names(list(map(str, examples))),
-        )
+def _chosen_kinds(
+    cells: Cells, names: Lookup, categorical: Sequence[str], numeric: Sequence[str]
+) -> dict[int, Kind]:
+    kinds = dict.fromkeys(names.positions(numeric), Kind.NUMBER)
+    for position in names.positions(categorical):
+        if kinds.setdefault(position, Kind.CATEGORY) is Kind.NUMBER:
+            raise ValueError(f"{cells.names[position]!r} is both categorical and numeric")
+    # As plain numbers, stored durations would depend on their unit.
+    durations = [at for at, kind in cells.kinds.items() if kind is Kind.DURATION]
+    return kinds | {at: Kind.DURATION for at in durations if kinds.get(at) is Kind.NUMBER}
 
 
-def _build_frame(
-    cells: Cells, columns: np.ndarray, kinds: dict[int, Kind], decimal: str | None, trained: bool
-) -> pd.DataFrame:
-    def names_of(positions: Iterable[int]) -> list[str]:
-        return [cells.names[position] for position in positions]
-
-    tried = columns[[kinds.get(column, Kind.NUMBER) is Kind.NUMBER for column in columns.tolist()]]
-    numbers = read_numbers(cells, tried, decimal)
-    are_codes = numbers.is_number & numbers.is_padded & ~np.isin(tried, list(kinds))
-    if are_codes.any():
-        log.info("Leading zeros make categories of %s.", list_names(names_of(tried[are_codes])))
-        kinds = kinds | dict.fromkeys(tried[are_codes].tolist(), Kind.CATEGORY)
-    plain = numbers.is_number & ~are_codes
-    values = numbers.values if plain.all() else numbers.values[plain]
-    numeric = pd.DataFrame(values.T, columns=names_of(tried[plain]), copy=False)
-    rest = np.setdiff1d(columns, tried[plain])
-    if not len(rest):
-        return numeric
-
-    advice = "it was one in training" if trained else "correct it, or make the column categorical"
-    texts: dict[str, np.ndarray] = {}
-    others: dict[str, Any] = {}
-    for part in cells.batches(rest):
-        batch = TextBatch(cells, part)
-        for at, column in enumerate(part.tolist()):
-            name, kind = cells.names[column], kinds.get(column) or batch.kind(at)
-            if kind is Kind.CATEGORY:
-                texts[name] = batch.levels(at)
-            elif kind is Kind.DATETIME:
-                others[name] = batch.dates(at, advice)
-            elif kind is Kind.NUMBER:
-                others[name] = batch.flags(at, advice)
-            else:
-                raise ValueError(f"column {name!r} held durations in training; files cannot")
-    # One block of objects: a pandas array for each of many thousand columns would be slow.
-    block = np.array(list(texts.values()), object).reshape(len(texts), len(numeric)).T
-    text = pd.DataFrame(block, columns=list(texts), dtype=object, copy=False)
-    frame = pd.concat([numeric, text, pd.DataFrame(others, numeric.index)], axis=1)
-    return frame[names_of(columns)]
+def _refuse_repeats(cells: Cells, columns: list[int], is_transposed: bool) -> None:
+    counts = Counter(cells.names[column] for column in columns)
+    if repeated := [name for name, count in counts.items() if count > 1 or not name]:
+        if is_transposed:
+            raise ValueError(
+                f"rows have an empty or repeated name, {list_names(repeated)}; drop these names, "
+                "or give as ids a column that names each feature"
+            )
+        raise ValueError(f"several columns are named {list_names(repeated)}; rename or drop them")

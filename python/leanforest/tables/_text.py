@@ -1,5 +1,6 @@
-"""Columns that are not plain numbers: flags, dates, categories, and numbers with a fault."""
+"""Columns that are not plain numbers: flags, times, categories, and numbers with a fault."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -7,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from leanforest._data.levels import Kind
-from leanforest.tables._cells import Cells, matches, tidy_all
-from leanforest.tables._missing import MISSING, MISSING_NUMBER, is_among
-from leanforest.tables._numbers import PADDED, parse
+from leanforest._data.levels import Kind, Level
+from leanforest._data.numerals import MISSING, MISSING_NUMBER, PADDED
+from leanforest.tables._cells import Cells, is_among, matches, tidy_all
+from leanforest.tables._limits import WORDED_LIMIT
+from leanforest.tables._numbers import missing_numbers, parse
 
 _DIGITS = r"[.,]?\p{Nd}[\p{Nd}\p{Zs}.,'\x{2019}]*(?:[eE][-+]?\d+)?"
 # A number with a sign, a currency, a bound, brackets or a unit. "19F" is a code, "19 kg" is not.
@@ -20,6 +22,13 @@ _YEAR_FIRST = rf"\d{{4}}[-/]\d\d?[-/]\d\d?{_CLOCK}"
 _YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](?:\d{{4}}){_CLOCK}|\d\d?/\d\d?/\d\d{_CLOCK}"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NAMED_MONTH = rf"(?:\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?, )\d{{4}}{_CLOCK}"
+# A time of day or a duration: 9:30, 9:30:15 PM, 26:00:00, and "1 day, 2:00:00" or "3 days".
+_SPAN = (
+    r"(?i)(?:(?P<days>[-+]?\d{1,6}) days?(?:,? |$))?(?:(?P<sign>[-+])?(?P<hours>\d{1,6}):"
+    r"(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?)?"
+)
+# Ratios and loci, some of which look like times.
+_PAIR = r"\d+:\d+"
 
 
 class TextBatch:
@@ -28,18 +37,22 @@ class TextBatch:
     def __init__(self, cells: Cells, columns: np.ndarray) -> None:
         self._cells, self._columns = cells, columns
         self._words, self._codes = cells.words(columns)
-        if numbers := cells.missing.numbers:
+        if len(numbers := missing_numbers(cells)):
             self._words = pc.if_else(np.isin(parse(self._words, "."), numbers), "", self._words)
-        self._present = ~is_among(self._words, MISSING_NUMBER)
+        self._present = ~is_among(self._words, MISSING_NUMBER + cells.codes.implied)
 
     @cached_property
     def _texts(self) -> np.ndarray:
         return tidy_all(self._words)
 
     @cached_property
+    def _is_gap(self) -> np.ndarray:
+        return is_among(self._words, MISSING)
+
+    @cached_property
     def _levels(self) -> np.ndarray:
         levels = self._texts.copy()
-        levels[is_among(self._words, MISSING)] = None
+        levels[self._is_gap] = None
         return levels
 
     @cached_property
@@ -49,7 +62,15 @@ class TextBatch:
 
     @cached_property
     def _like_number(self) -> np.ndarray:
-        return matches(self._words, _LIKE_NUMBER) & ~matches(self._words, PADDED)
+        return self._has_number & ~matches(self._words, PADDED)
+
+    @cached_property
+    def _has_number(self) -> np.ndarray:
+        return matches(self._words, f"{_LIKE_NUMBER}|{WORDED_LIMIT}")
+
+    @cached_property
+    def _like_span(self) -> np.ndarray:
+        return matches(self._words, _SPAN) & self._present
 
     @cached_property
     def _like_date(self) -> np.ndarray:
@@ -58,18 +79,34 @@ class TextBatch:
     def _held(self, at: int) -> np.ndarray:
         return self._codes[at][self._present[self._codes[at]]]
 
-    def levels(self, at: int) -> np.ndarray:
-        return self._levels[self._codes[at]]
+    def levels(self, at: int, known: Collection[Level] | None) -> np.ndarray:
+        """A word such as NA is a level if it is `known`. None knows every word."""
+        codes = self._codes[at]
+        levels = self._levels[codes]
+        if known is None or known:
+            for code in np.unique(codes[self._is_gap[codes]]).tolist():
+                if (word := self._texts[code]) and (known is None or word in known):
+                    levels[codes == code] = word
+        return levels
+
+    def has_numbers(self, at: int) -> bool:
+        return bool(self._has_number[self._codes[at]].any())
 
     def kind(self, at: int) -> Kind:
         """Return what most of the column's cells, or of its distinct values, look like."""
         held = self._held(at)
         if not np.isnan(self._flags[held]).any():
             return Kind.NUMBER
-        for kind, like in ((Kind.DATETIME, self._like_date), (Kind.NUMBER, self._like_number)):
-            if like[held].any() and max(like[held].mean(), like[pd.unique(held)].mean()) >= 0.5:
-                return kind
-        return Kind.CATEGORY
+
+        def are_most(like: np.ndarray) -> bool:
+            return like[held].any() and max(like[held].mean(), like[pd.unique(held)].mean()) >= 0.5
+
+        if are_most(self._like_date):
+            return Kind.DATETIME
+        if are_most(self._like_span):
+            others = self._words.take(held[~self._like_span[held]])
+            return Kind.CATEGORY if matches(others, _PAIR).any() else Kind.DURATION
+        return Kind.NUMBER if are_most(self._like_number) else Kind.CATEGORY
 
     def is_distinct(self, at: int) -> bool:
         """Whether every row has a value of its own."""
@@ -103,10 +140,31 @@ class TextBatch:
             self._refuse(at, faulty, f"is not a date like the rest; {advice}")
         return stamps[codes]
 
+    def durations(self, at: int, advice: str) -> np.ndarray:
+        """A time of day is the time since midnight."""
+        codes, held = self._codes[at], np.unique(self._held(at))
+        if (faulty := self._present[codes] & ~self._like_span[codes]).any():
+            self._refuse(at, faulty, f"is not a time like the rest; {advice}")
+        found = pc.extract_regex(self._words.take(held), f"^{_SPAN}$")
+        sign, half = (found.field(name).to_numpy(False).astype("U1") for name in ("sign", "half"))
+        days, hours, minutes, seconds = (
+            parse(pc.replace_substring(found.field(name), ",", "."), ".")
+            for name in ("days", "hours", "minutes", "seconds")
+        )
+        is_short = ~np.isnan(hours) & np.isnan(seconds) & (half == "")
+        if is_short.any() and not np.isnan(seconds).all():
+            unclear = np.isin(codes, held[is_short])
+            self._refuse(at, unclear, "may count hours or minutes first; use H:MM:SS")
+        hours = np.where(half == "", hours, hours % 12 + 12 * np.isin(half, ["p", "P"]))
+        clock = np.nan_to_num(3600 * hours + 60 * minutes) + np.nan_to_num(seconds)
+        micros = np.round(np.where(sign == "-", -clock, clock) * 1e6).astype(np.int64)
+        spans = np.full(len(self._present), np.timedelta64("NaT", "us"))
+        spans[held] = np.nan_to_num(days).astype(np.int64) * 86_400_000_000 + micros
+        return spans[codes]
+
     def _refuse(self, at: int, faulty: np.ndarray, reason: str) -> NoReturn:
-        row = faulty.argmax()
-        word, name = self._texts[self._codes[at, row]], self._cells.names[self._columns[at]]
-        place = f"row {self._cells.row_numbers[row]}, column {name!r}"
+        row = int(faulty.argmax())
+        word, place = self._texts[self._codes[at, row]], self._cells.place(self._columns[at], row)
         raise ValueError(f"{word!r:.40} in {place}, {reason}")
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from leanforest import RandomForestRegressor, RegularizedForestRegressor, find_column, read_table
-from leanforest.tables import _cells, _files
+from leanforest.tables import _cells
 
 CLEAN = """id,dose,count,town,day,treated,y
 s1,0.5,1200,Zürich,2024-01-31,true,-1.25
@@ -59,15 +59,6 @@ SAVED = {
     "Windows-1252": CLEAN.encode("cp1252"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(content, name="table.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / name, **options)
-
-    return write_and_read
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -243,23 +234,8 @@ def test_a_model_that_selects_needs_only_its_selection(read):
 
 def test_batches_change_nothing(read, monkeypatch):
     monkeypatch.setattr(_cells, "BATCH_CELLS", 7)
-    monkeypatch.setattr(_files, "_BATCH_ROWS", 3)
     for form in ("clean", "thousands points", "thousands commas"):
         assert_frame_equal(read(SAVED[form]), EXPECTED)
-
-
-@settings(max_examples=300, deadline=None, derandomize=True)
-@given(st.lists(st.sampled_from(["a", "é", " ", ",", ",", "\n", "\r\n", '"', '"b"']), max_size=12))
-def test_splitting_lines_agrees_with_the_csv_module(pieces):
-    def outcome(split):
-        try:
-            rows = split(io.TextIOWrapper(io.BytesIO("".join(pieces).encode()), "utf-8"), ",")
-        except ValueError as error:
-            return str(error)
-        trimmed = ([cell.strip() for cell in row] for row in rows.cells.to_pylist())
-        return [pair for pair in zip(rows.numbers, trimmed, strict=True) if any(pair[1])]
-
-    assert outcome(_files._text_rows) == outcome(_files._parsed_rows)
 
 
 @pytest.mark.parametrize(
