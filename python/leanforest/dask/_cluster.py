@@ -1,24 +1,25 @@
-"""An executor for `run_each` on a Dask cluster."""
+"""An executor for `run_each` on a Dask cluster, which alone decides where and when tasks run."""
 
 import pickle
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker, get_client, wait
+from distributed import Client, Future, Worker, get_client, get_worker
 
 from leanforest._base.executor import using_executor
 from leanforest._base.runner import default_threads
 from leanforest._compat import dask_worker_threads
 
-# How often to look for workers that have come or gone, and how long to go on without any.
-_POLL_SECONDS = 0.5
-_NO_WORKER_SECONDS = 120
-# A task that has lost its worker this often is likely to be the cause.
-_MAX_LOSSES = 4
+# Work is divided for this many workers while a cluster has none yet.
+_EXPECTED_WORKERS = 8
+_POLL_SECONDS = 1.0
+
+_turns: "WeakKeyDictionary[Worker, Lock]" = WeakKeyDictionary()
 
 
 class _SharedData:
@@ -29,121 +30,73 @@ class _SharedData:
 
     def open(self) -> Any:
         """Every task on a worker gets the same object, and with it what the last one encoded."""
-        if self._pickled:
-            self._content, self._pickled = pickle.loads(self._pickled), b""
+        if pickled := self._pickled:
+            self._content, self._pickled = pickle.loads(pickled), b""
         return self._content
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _SharedData, (self._pickled or cloudpickle.dumps(self._content),)
 
 
-def _run_task(data: _SharedData, task: bytes) -> Any:
-    function, item = pickle.loads(task)
-    with default_threads(dask_worker_threads()):
+def _run_task(data: _SharedData, call: bytes) -> Any:
+    """A worker's tasks take turns, since each uses all its threads and may copy the rows."""
+    function, item = pickle.loads(call)
+    with _turns.setdefault(get_worker(), Lock()), default_threads(dask_worker_threads()):
         return function(data.open(), item)
 
 
 class Cluster:
-    """Gives each worker its own copy of the shared data, and one task at a time.
-
-    Dask's memory manager drops the replicas of a broadcast, which then travel again, and Dask
-    cannot recompute scattered data. So tasks are assigned here, and again if their worker is lost.
-    """
+    """The shared data is a task too: it needs no worker yet, and Dask can make it again if lost."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._pickled = b""
-        self._copies: dict[str, Future] = {}
-        self._refusals: Counter[str] = Counter()
+        self._keys: set[Hashable] = set()
 
     @property
     def n_workers(self) -> int:
-        return len(self._workers())
-
-    def close(self) -> None:
-        """Free the workers' copies."""
-        for copy in self._copies.values():
-            copy.release()
-        self._pickled, self._copies = b"", {}
+        return len(self._client.nthreads()) or _EXPECTED_WORKERS
 
     def __call__(
         self, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
     ) -> Iterator[Any]:
-        self.close()
-        self._pickled = cloudpickle.dumps(shared)
-        waiting, n_yielded = deque(range(len(items))), 0
-        running: dict[str, tuple[int, Future]] = {}
-        results: dict[int, Any] = {}
-        losses: Counter[int] = Counter()
-
-        def requeue(index: int, worker: str) -> None:
-            self._copies.pop(worker, None)
-            losses[index] += 1
-            if losses[index] == _MAX_LOSSES:
-                raise RuntimeError(
-                    f"One task lost its worker {_MAX_LOSSES} times, last {worker}. The workers may "
-                    "have too little memory for the data; see their logs."
-                )
-            waiting.appendleft(index)
-
+        calls = [cloudpickle.dumps((function, item)) for item in items]
+        pending = dict(enumerate(self._submit(shared, calls)))
         try:
-            while n_yielded < len(items):
-                workers = self._workers()
-                for worker, (index, future) in list(running.items()):
-                    if future.done() or worker not in workers:
-                        del running[worker]
-                        if found := _result(future):
-                            results[index] = found[0]
-                        else:
-                            requeue(index, worker)
-                for worker in [each for each in workers if each not in running][: len(waiting)]:
-                    index = waiting.popleft()
-                    task = cloudpickle.dumps((function, items[index]))
-                    try:
-                        running[worker] = index, self._submit(worker, task)
-                    except CancelledError:
-                        requeue(index, worker)
-                    except (OSError, KeyError):  # the worker is paused, or has just gone
-                        self._refusals[worker] += 1
-                        waiting.appendleft(index)
-                while n_yielded in results:
-                    yield results.pop(n_yielded)
-                    n_yielded += 1
-                if running:
-                    with self._client.as_current(), suppress(TimeoutError, CancelledError):
-                        futures = [future for _, future in running.values()]
-                        wait(futures, _POLL_SECONDS, "FIRST_COMPLETED")
+            for index in range(len(calls)):
+                while not _ends_soon(pending[index]):
+                    if self._are_stranded(list(pending.values())):
+                        left = [at for at, future in pending.items() if not future.done()]
+                        again = self._submit(shared, [calls[at] for at in left])
+                        pending.update(zip(left, again, strict=True))
+                yield pending[index].result()
+                del pending[index]
         finally:
-            for _, future in running.values():
+            for future in pending.values():
                 future.release()
 
-    def _workers(self) -> list[str]:
-        while not (workers := list(self._client.nthreads())):
-            self._client.wait_for_workers(1, _NO_WORKER_SECONDS)
-        if willing := [worker for worker in workers if self._refusals[worker] < _MAX_LOSSES]:
-            return willing
-        raise RuntimeError("No worker accepts the data. They may be out of memory; see their logs.")
+    def _submit(self, shared: Any, calls: list[bytes]) -> list[Future]:
+        # Dask deals out tasks without inputs evenly, and runs any other where an input is. With
+        # the data as their only input, all calls would crowd on the one worker that made it.
+        dealt = self._client.map(bytes, calls, pure=False) if len(calls) > 1 else []
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            data = self._client.submit(_SharedData, cloudpickle.dumps(shared), pure=False)
+        futures = self._client.map(_run_task, [data] * len(calls), dealt or calls, pure=False)
+        self._keys = {future.key for future in (data, *dealt, *futures)}
+        return futures
 
-    def _submit(self, worker: str, task: bytes) -> Future:
-        if worker not in self._copies:
-            data = _SharedData(self._pickled)
-            self._copies[worker] = self._client.scatter(data, [worker], hash=False, timeout=2)
-        return self._client.submit(
-            _run_task, self._copies[worker], task, workers=[worker], pure=False
-        )
+    def _are_stranded(self, futures: list[Future]) -> bool:
+        """Whether none is running, and a paused worker holds one, which Dask never takes back."""
+        workers = self._client.scheduler_info(n_workers=-1)["workers"]
+        paused = [address for address, worker in workers.items() if worker["status"] == "paused"]
+        held = self._client.processing(paused).values() if paused else ()
+        return any(map(self._keys.intersection, held)) and not self._client.call_stack(futures)
 
 
-def _result(future: Future) -> list[Any]:
-    """Return the result in a list, which is empty if it was lost. A task's own error is raised."""
-    try:
-        if future.status == "error":
-            future.result()
-        # A worker can die between finishing and handing over, and its data is then lost too.
-        return [future.result()] if future.status == "finished" else []
-    except (CancelledError, KilledWorker):
-        return []
-    finally:
-        future.release()
+def _ends_soon(future: Future) -> bool:
+    with suppress(TimeoutError):
+        future.exception(_POLL_SECONDS)
+    return future.done()
 
 
 @contextmanager
@@ -160,5 +113,5 @@ def running_on(client: Client | None) -> Iterator[None]:
         raise TypeError(f"client must be a distributed.Client, but is a {type(client).__name__}.")
     if client.asynchronous or client.status != "running":
         raise ValueError("client must be running, and must not be asynchronous.")
-    with closing(Cluster(client)) as cluster, using_executor(cluster):
+    with using_executor(Cluster(client)):
         yield

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -11,7 +12,8 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from dask.utils import key_split
+from distributed import Client, KilledWorker, LocalCluster
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -52,22 +54,24 @@ def client(cluster):
 
 
 @pytest.fixture
-def traffic(client, monkeypatch):
-    """The worker of each copy of the data, and of each task."""
-    traffic = {"copies": [], "tasks": []}
-    scatter, submit = client.scatter, client.submit
+def traffic(client):
+    """A function that counts the test's tasks so far, and the copies of the data on the workers."""
 
-    def counted_scatter(data, workers, **options):
-        traffic["copies"] += workers
-        return scatter(data, workers, **options)
+    def received(dask_worker):
+        keys = [key for transfer in dask_worker.transfer_incoming_log for key in transfer["keys"]]
+        dask_worker.transfer_incoming_log.clear()
+        return keys
 
-    def counted_submit(*args, **options):
-        traffic["tasks"] += options["workers"]
-        return submit(*args, **options)
+    def count():
+        keys = [each.key for each in log if each.finish == "memory"]
+        keys += [key for each in client.run(received).values() for key in each]
+        kinds = Counter(map(key_split, keys))
+        return {"tasks": kinds["run_task"], "copies": kinds["SharedData"]}
 
-    monkeypatch.setattr(client, "scatter", counted_scatter)
-    monkeypatch.setattr(client, "submit", counted_submit)
-    return traffic
+    log = client.cluster.scheduler.transition_log
+    log.clear()
+    client.run(received)
+    return count
 
 
 @pytest.fixture(scope="module")
@@ -81,9 +85,7 @@ def genotypes(prefix):
 
 
 def assert_spread(traffic, n_tasks):
-    assert len(traffic["tasks"]) == n_tasks
-    assert sorted(traffic["copies"]) == sorted(set(traffic["tasks"]))
-    assert len(traffic["copies"]) == min(2, n_tasks)
+    assert traffic() == {"tasks": n_tasks, "copies": min(2, n_tasks)}
 
 
 @pytest.mark.parametrize(
@@ -199,7 +201,7 @@ def test_risk_curve(booster, client, traffic):
     X = np.nan_to_num(COUNTS)
     spread = lf.dask.risk_curve(booster, X, Y, random_state=0, client=client)
     assert_array_equal(spread.per_fold, lf.risk_curve(booster, X, Y, random_state=0).per_fold)
-    assert len(traffic["tasks"]) == 2
+    assert_spread(traffic, 2)
 
 
 # These tests come last, since on a busy machine killed workers do not always come back in time.
@@ -208,7 +210,7 @@ def _kill_this_worker():
     psutil.Process().kill()
 
 
-def test_a_worker_killed_midway_changes_nothing(client, traffic, tmp_path, monkeypatch):
+def test_a_worker_killed_midway_changes_nothing(client, tmp_path, monkeypatch):
     marker = str(tmp_path / "killed")
 
     def grow_or_die(forest, trees):
@@ -223,11 +225,9 @@ def test_a_worker_killed_midway_changes_nothing(client, traffic, tmp_path, monke
     model = lf.dask.fit(lf.RandomForestRegressor(16, random_state=0), COUNTS, Y, client)
     assert Path(marker).exists()
     assert to_bytes(model) == to_bytes(clone(model).fit(COUNTS, Y))
-    assert len(traffic["tasks"]) > 8
-    assert len(set(traffic["copies"])) == len(traffic["copies"])
 
 
-def test_losing_every_worker_is_survived_but_not_without_end(client, monkeypatch):
-    monkeypatch.setattr("leanforest.dask._cluster._MAX_LOSSES", 3)
-    with pytest.raises(RuntimeError, match="lost its worker 3 times"):
+def test_a_task_that_kills_its_workers_is_given_up(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 1)
+    with pytest.raises(KilledWorker):
         list(Cluster(client)(lambda *_: _kill_this_worker(), None, [0]))
