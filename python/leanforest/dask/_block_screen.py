@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from leanforest import _core
 from leanforest._base.executor import n_workers, run_each
+from leanforest._base.task_guess import LazyTable, resolve_task
 from leanforest._compat import validate_parameters
 from leanforest._data.calls import Calls
 from leanforest._public import set_module
@@ -26,7 +27,6 @@ from leanforest.genotypes._container import (
 from leanforest.genotypes._formats import open_source
 from leanforest.genotypes._source import GenotypeSource
 from leanforest.selection import CorrelationScreen
-from leanforest.selection._screen import screen_task
 
 # 64 MB when packed.
 _BLOCK_CALLS = 1 << 28
@@ -66,6 +66,8 @@ def screen_plink(
     target: Hashable,
     covariates: Iterable[str] = (),
     id_column: Hashable | None = None,
+    missing: Iterable[str | float] = (),
+    numeric: Iterable[str] = (),
     block_size: int | None = None,
     client: Client | None = None,
 ) -> Screened:
@@ -77,7 +79,7 @@ def screen_plink(
     ----------
     screen : CorrelationScreen
         Cloned for each block.
-    table, target, covariates, id_column
+    table, target, covariates, id_column, missing, numeric
         As in `Genotypes.join`. Covariates are kept without being screened.
     block_size : int or None
         Variants in a block; by default at most 64 MB of packed calls.
@@ -96,16 +98,25 @@ def screen_plink(
         names, records, n_samples = header.names, header.records, len(header.pedigree)
         no_calls = Calls.whole(_core.empty_calls(0, n_samples), n_samples)
         no_variants = from_calls(no_calls, header._replace(names=names[:0], records=records[:0]))
-        joined = no_variants.join(table, target=target, covariates=covariates, id_column=id_column)
+        joined = no_variants.join(
+            table,
+            target=target,
+            covariates=covariates,
+            id_column=id_column,
+            missing=missing,
+            numeric=numeric,
+        )
         check_covariate_names(joined.X.feature_names.tolist(), names, target)
         samples = source_rows(joined.X)
 
         size = block_size or max(1, min(_BLOCK_CALLS // len(samples), len(names) // n_workers()))
         blocks = [range(len(names))[at : at + size] for at in range(0, len(names), size)]
         # No block holds all features, so none may decide the task.
-        screen = clone(screen).set_params(task=screen_task(screen, None, joined.y).name)
+        whole = LazyTable(len(names), lambda rows, columns: source.read(columns, samples[rows]))
+        decision = resolve_task(screen.task, whole, joined.y, n_jobs=screen.n_jobs)
+        screen = clone(screen).set_params(task=decision.task.name)
         shared = _BlockInputs(source, samples, joined.y, screen)
         found = run_each(_screen_block, shared, blocks, "blocks")
     kept, scores, packed = map(np.concatenate, zip(*found, strict=True))
     X = with_variants(joined.X, Calls.whole(packed, len(samples)), names[kept], records[kept])
-    return Screened(X, joined.y, joined.n_dropped, pd.Series(scores, names[kept]))
+    return Screened(**vars(replace(joined, X=X)), scores=pd.Series(scores, names[kept]))

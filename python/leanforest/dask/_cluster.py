@@ -82,7 +82,7 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             data = self._client.submit(_SharedData, cloudpickle.dumps(shared), pure=False)
         futures = self._client.map(_run_task, [data] * len(calls), dealt or calls, pure=False)
-        self._keys = {future.key for future in (data, *dealt, *futures)}
+        self._keys = {data.key} | {future.key for future in dealt + futures}
         return futures
 
     def _are_stranded(self, futures: list[Future]) -> bool:

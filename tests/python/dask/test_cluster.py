@@ -133,10 +133,21 @@ def test_selection_path(genotypes, client, traffic):
     assert_spread(traffic, 6)
 
 
-def test_no_block_decides_the_task(prefix, genotypes, client):
-    table = pd.DataFrame({"IID": genotypes.samples, "y": np.arange(90) % 12})
-    with pytest.raises(ValueError, match=r"12 integers may be classes or numbers.*Set the screen"):
-        lf.dask.screen_plink(lf.CorrelationScreen(), prefix, table, target="y", client=client)
+@pytest.mark.parametrize("y", [np.arange(90) % 12, np.nan_to_num(COUNTS[:, :2]) @ [3, 1]])
+def test_blocks_take_the_task_of_the_whole_file(y, prefix, genotypes, client):
+    table, screen = pd.DataFrame({"IID": genotypes.samples, "y": y}), lf.CorrelationScreen(0.2)
+    kept = lf.dask.screen_plink(screen, prefix, table, target="y", block_size=70, client=client)
+    screen.fit(genotypes, y)
+    assert len(kept.scores) > 0
+    assert_array_equal(kept.scores, screen.scores_[screen.support_])
+
+
+def test_a_screen_joins_with_the_codes_that_it_is_given(prefix, genotypes, client):
+    table = pd.DataFrame({"IID": genotypes.samples, "y": [-9, 999, *Y[2:]]})[:-1]
+    options = {"target": "y", "missing": [999], "numeric": ["y"]}
+    kept = lf.dask.screen_plink(lf.CorrelationScreen(), prefix, table, **options, client=client)
+    assert_array_equal(kept.y, [-9, *Y[2:-1]])
+    assert (kept.key, kept.n_not_in_table) == (("IID",), 1)
 
 
 def test_blocks_are_screened_where_they_are_read(prefix, genotypes, client, traffic):
