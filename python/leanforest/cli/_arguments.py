@@ -138,7 +138,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _add_data(parser: Any) -> None:
-    formats = "CSV or TSV (also .gz), Parquet, xlsx, or PLINK's .bed; one sample a row"
+    formats = "CSV or TSV (also .gz), Parquet, xlsx, or PLINK's .bed"
     parser.add_argument("data", metavar="DATA", type=Path, help=formats)
 
 
@@ -187,7 +187,7 @@ def _add_training(parser: Any) -> None:
         ("--covariates", "columns of --phenotypes to use as features too"),
         ("--drop", "columns to leave out"),
         ("--categorical", "read these as categories, whatever they look like"),
-        ("--numeric", "read these as numbers, and never as ids or codes"),
+        ("--numeric", "read these as numbers, and never as ids or PLINK's missing codes"),
     ):
         columns.add_argument(flag, **_NAMES, default=[], help=text)
     _add_plumbing(parser)
@@ -209,6 +209,20 @@ def _add_plumbing(parser: Any) -> None:
     reading.add_argument("--delimiter", metavar="CHAR", help="one character, or 'tab'")
     reading.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
     reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    reading.add_argument(
+        "--missing",
+        **_NAMES | {"metavar": "CODE"},
+        default=[],
+        help="further codes for a missing value in every table and the .fam, such as -9 -999",
+    )
+    layout = reading.add_mutually_exclusive_group()
+    for flag, value, text in (
+        ("--features-in-rows", True, "a row for each feature, and a column for each sample"),
+        ("--samples-in-rows", False, "a row for each sample"),
+    ):
+        layout.add_argument(
+            flag, dest="features_in_rows", action="store_const", const=value, help=text
+        )
     running = parser.add_argument_group("running")
     running.add_argument("--jobs", type=_whole(1), metavar="N", help="threads (default: all cores)")
     running.add_argument("--traceback", action="store_true", help="show where an error arose")
