@@ -1,17 +1,21 @@
 """The rows that have a target, from one table, two tables or a PLINK set."""
 
+import logging
 from argparse import Namespace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from leanforest._data.messages import list_names
 from leanforest._io.samples import index_names, sample_ids
 from leanforest.cli._sources import Table, join_tables, look_up, open_both, read_genotypes
 from leanforest.genotypes import Genotypes
 from leanforest.genotypes._container import check_covariate_names, with_phenotypes
 from leanforest.genotypes._formats import holds_genotypes
 from leanforest.tables._lookup import Lookup, find_column
+
+log = logging.getLogger(__name__)
 
 
 class LabelledRows(NamedTuple):
@@ -130,8 +134,22 @@ def _without(table: pd.DataFrame, name: str) -> pd.DataFrame:
     return table.take(np.flatnonzero(table.columns != name), axis="columns")
 
 
+def _unused(table: Table, options: Namespace) -> list[str]:
+    """A counter is a feature only if it is given a kind."""
+    typed = options.categorical + options.numeric
+    counters = [
+        name
+        for name in table.row_numbers()
+        if not any(is_among(each, [name], table.names) for each in typed)
+    ]
+    if counters:
+        log.info("Left out %s, for numbering the rows.", list_names(counters))
+    return options.drop + counters
+
+
 def _one_table(options: Namespace) -> LabelledRows:
-    table, drop, groups = Table(options.data, options, wanted=[options.target]), options.drop, None
+    table = Table(options.data, options, wanted=[options.target])
+    drop, groups = _unused(table, options), None
     if options.groups is not None:
         groups = _read_groups(table, options)
         drop = [*drop, groups.name]
@@ -155,7 +173,7 @@ def _two_tables(options: Namespace) -> LabelledRows:
         other, options, ids=[], columns=options.covariates, **their_kinds
     )
     groups = None if options.groups is None else _read_groups(other, options)
-    frame = table.read(drop=options.drop, **own_kinds)
+    frame = table.read(drop=_unused(table, options), **own_kinds)
     both, join = join_tables(frame, table.sample_ids(frame), added, other.sample_ids(other.own_ids))
     if groups is not None:
         groups = groups.reindex(join.rows)

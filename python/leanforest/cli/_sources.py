@@ -13,7 +13,14 @@ from leanforest._base.estimator import Model
 from leanforest._data.messages import list_names
 from leanforest._data.missing_codes import MissingCodes
 from leanforest._io.join import Join, join_samples
-from leanforest._io.samples import IdColumn, SampleIds, family_column, index_names, sample_ids
+from leanforest._io.samples import (
+    IdColumn,
+    SampleIds,
+    family_column,
+    index_names,
+    sample_ids,
+    suggests_counter,
+)
 from leanforest.genotypes import Genotypes
 from leanforest.genotypes._formats import holds_genotypes, open_source, read_source
 from leanforest.genotypes._phenotypes import Phenotypes, find_phenotypes, pedigree_ids
@@ -76,6 +83,14 @@ class Table:
     @cached_property
     def own_ids(self) -> pd.DataFrame:
         return self.read_ids(self.ids)
+
+    def row_numbers(self) -> list[str]:
+        """Return the counters that --id has left among the features."""
+        if not (self.ids and any(map(suggests_counter, self.names))):
+            return []
+        found = self.read_ids(None).index.to_frame(index=False)
+        others = set(found).intersection(self.names).difference(index_names(self.own_ids))
+        return sorted(name for name in others if IdColumn(name, found[name]).is_row_number)
 
     def sample_ids(self, frame: pd.DataFrame) -> SampleIds:
         """The keys are in the frame's index. The file's families count whatever their role."""

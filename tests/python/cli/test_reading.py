@@ -60,6 +60,7 @@ def test_row_numbers_stay_counters_after_sorting_and_cutting(counter):
     save("x.csv", {counter: 3 * ORDER + 1, "sample_id": NAMES, "x": X})
     save("p.csv", {counter: 3 * ROWS + 1, "id": NAMES, "y": Y}, ORDER)
     assert_paired(read(BOTH))
+    assert_paired(read(f"{BOTH} --id sample_id"))
     run(f"fit {BOTH} --folds 0 --out out")
     run("predict out/model.lf x.csv --out new.csv")
     assert list(pd.read_csv("new.csv")) == ["sample_id", "prediction"]
@@ -198,10 +199,11 @@ def test_samples_without_a_family_are_groups_of_their_own():
 
 
 @pytest.mark.parametrize("data", ["g.bed", "x.csv"])
-def test_a_phenotype_file_without_a_header(data):
-    save_plink()
-    save("x.csv", {"FID": NAMES, "IID": NAMES, "x": X})
-    Path("p.txt").write_text("".join(f"{NAMES[at]} {NAMES[at]}\t{Y[at]} 1\n" for at in ORDER))
+@pytest.mark.parametrize("ids", [NAMES, ROWS + 1])
+def test_a_phenotype_file_without_a_header(data, ids):
+    save_plink(ids, ids)
+    save("x.csv", {"FID": ids, "IID": ids, "x": X})
+    Path("p.txt").write_text("".join(f"{ids[at]} {ids[at]}\t{Y[at]} 1\n" for at in ORDER))
     assert_array_equal(read(f"{data} --phenotypes p.txt --target PHENO1").y, Y)
 
 
