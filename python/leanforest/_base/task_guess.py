@@ -11,6 +11,7 @@ import pandas as pd
 from leanforest._base.folds import checked_groups
 from leanforest._base.training import TrainingData
 from leanforest._data.columns import coded_to_numeric, read_coded
+from leanforest._data.frequencies import is_peaked, is_smooth
 from leanforest._data.inference import infer_schema
 from leanforest._data.levels import ColumnError
 from leanforest._data.matrix import matrix_columns, matrix_rows
@@ -35,7 +36,9 @@ _N_SHUFFLES, _N_BEST_COLUMNS = 3, 10
 _MARGIN = 20
 # Of what k values explain as classes, a trend explains all if they are ordered, and 1 / (k - 1) on
 # average if not. The border is this multiple of the geometric mean of the two.
-_BORDER, _BORDER_IF_PEAKED = 1.5, 1.0
+_BORDER, _BORDER_IF_LIKE_SCORE = 1.5, 1.0
+# Relatives share genotypes and scores, which tells a score's values apart too, but only weakly.
+_STRONG = 0.2
 
 
 class Decision(NamedTuple):
@@ -159,18 +162,19 @@ def _by_numbers(
 
     target = Target(Classification(distinct), np.searchsorted(distinct, y).astype(np.uint32))
     rows = _independent_rows(target.y, groups)
-    is_peaked = _is_peaked(np.bincount(target.y[rows]))
+    counts = np.bincount(target.y[rows])
+    is_like_score = is_peaked(counts) or is_smooth(counts)
     evidence = _evidence(_sample(X, target, rows, categorical_features), n_jobs)
     follows_order = Decision(Regression, f"since the features follow the order of {its_values}")
-    if evidence.tells_values_apart:
-        border = (_BORDER_IF_PEAKED if is_peaked else _BORDER) / math.sqrt(n_values - 1)
+    if evidence.tells_values_apart and (evidence.most_explained >= _STRONG or not is_like_score):
+        border = (_BORDER_IF_LIKE_SCORE if is_like_score else _BORDER) / math.sqrt(n_values - 1)
         if evidence.share_of_trend >= border:
             return follows_order
         return Decision(Classification, f"since the features tell {its_values} apart in no order")
     if evidence.has_trend:
         return follows_order
-    if is_peaked:
-        return Decision(Regression, f"since {its_values} thin out from one peak, as scores do")
+    if is_like_score:
+        return Decision(Regression, f"since {its_values} are distributed like a score")
     if n_values > _FEW_CLASSES:
         return Decision(Regression, f"since the features do not tell {its_values} apart")
     return Decision(Classification, f"since nothing shows an order in {its_values}")
@@ -186,15 +190,6 @@ def _independent_rows(y: np.ndarray, groups: Any) -> np.ndarray:
         if (y == y[first][group]).all():
             return first
     return np.arange(len(y))
-
-
-def _is_peaked(repeats: np.ndarray) -> bool:
-    """Whether the frequencies fall away from the commonest value, to a third or less at one end."""
-    # Square roots of counts vary alike, so a rise of 2 is about three standard deviations.
-    roots, peak = np.sqrt(repeats), repeats.argmax()
-    rises = (side - np.minimum.accumulate(side) for side in (roots[peak:], roots[peak::-1]))
-    thins_out = 3 * min(repeats[0], repeats[-1]) <= repeats[peak]
-    return bool(thins_out) and all(rise.max() <= 2 for rise in rises)
 
 
 def _sample(X: Any, target: Target, rows: np.ndarray, categorical_features: Any) -> TrainingData:
@@ -224,6 +219,7 @@ class _Evidence(NamedTuple):
     has_trend: bool
     # Of what the best columns explain of the values as classes.
     share_of_trend: float
+    most_explained: float
 
 
 def _evidence(data: TrainingData, n_jobs: int | None) -> _Evidence:
@@ -251,4 +247,4 @@ def _evidence(data: TrainingData, n_jobs: int | None) -> _Evidence:
     as_trend, has_trend = measure(Regression(), codes.astype(np.float64), 1)
     columns = best(as_classes)
     share = as_trend[columns].sum() / (as_classes[columns].sum() or 1)
-    return _Evidence(tells_apart, has_trend, float(share))
+    return _Evidence(tells_apart, has_trend, float(share), float(as_classes.max()))

@@ -1,11 +1,11 @@
 """Text that holds numbers: measurements, whole-number codes, or neither."""
 
-import math
 import re
 
 import numpy as np
 
 from leanforest._data.columns import coded_to_numeric
+from leanforest._data.frequencies import is_smooth
 from leanforest._data.levels import EXACT_INTEGERS, Coded, ColumnError, Kind, Level, kinds_among
 from leanforest._data.numerals import MISSING_NUMBER, PADDED, ornate_number, plain_number
 
@@ -60,7 +60,7 @@ def numbers_in_text(column: Coded) -> tuple[Coded, bool] | None:
         if (
             not are_codes
             or kinds_among(written) != {Kind.CATEGORY}
-            or _is_smooth(read, len(values))
+            or _are_measured(read, len(values))
         ):
             return read, False
         codes = (int(value) if isinstance(value, float) else value for value in read.values)
@@ -81,16 +81,11 @@ def _repeat(column: Coded, n_values: int) -> bool:
     return bool(n_values <= _FEW_VALUES + n_rows // _ROWS_PER_FURTHER_VALUE)
 
 
-def _is_smooth(column: Coded, n_values: int) -> bool:
-    """Whether neighbouring numbers are about equally frequent, as measurements are."""
+def _are_measured(column: Coded, n_values: int) -> bool:
     if n_values <= _FEW_VALUES:
         return False
     numbers = coded_to_numeric(column)
-    roots = np.sqrt(np.unique(numbers[~np.isnan(numbers)], return_counts=True)[1])
-    roots -= roots.mean()
-    # Codes in no order give an autocorrelation of 0, with a deviation of 1 / √n_values.
-    least = max(0.5, 3 / math.sqrt(n_values))
-    return bool(np.ptp(roots) > 1 and (roots[1:] * roots[:-1]).sum() > least * (roots**2).sum())
+    return is_smooth(np.unique(numbers[~np.isnan(numbers)], return_counts=True)[1])
 
 
 def _is_number_like(value: Level | None) -> bool:

@@ -101,7 +101,7 @@ def test_without_signal_the_frequencies_decide(rng):
     X = rng.normal(size=(400, 5))
     screen = CorrelationScreen().fit(X, rng.poisson(2, 400))
     assert screen.task_ == "regression"
-    assert "thin out from one peak" in screen.task_reason_
+    assert "distributed like a score" in screen.task_reason_
     assert task_of(X, np.arange(400) % 6) == "classification"
     assert task_of(X, np.arange(400) % 20) == "regression"
 
@@ -113,6 +113,13 @@ def test_replicates_do_not_turn_a_score_into_classes(rng):
     assert selector.fit(X, y, groups=who).task_ == "regression"
     stable = StabilitySelector(CorrelationScreen(), 1)
     assert stable.fit(X, y, groups=who).task_ == "regression"
+
+
+def test_families_do_not_turn_a_count_into_classes(rng):
+    family = np.repeat(np.arange(300), 6)
+    X = rng.normal(size=(300, 500))[family] + rng.normal(size=(1800, 500)) / 2
+    counts = np.repeat(np.arange(8), [100, 80, 50, 30, 18, 10, 7, 5])[family]
+    assert task_of(X, counts) == "regression"
 
 
 def test_a_score_keeps_all_its_predictors(rng):
