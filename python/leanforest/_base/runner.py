@@ -21,7 +21,7 @@ _default_threads: ContextVar[int | None] = ContextVar("default_threads", default
 
 @contextmanager
 def default_threads(count: int) -> Iterator[None]:
-    """Let `n_jobs=None` mean this many threads, as on a cluster's worker."""
+    """Let `n_jobs=None` and -1 mean this many threads, as on a cluster's worker."""
     token = _default_threads.set(count)
     try:
         yield
@@ -44,8 +44,9 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
-    # Far more threads than cores would only cost memory.
-    return min(int(n_jobs), 4 * cores + 8) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+    if n_jobs > 0:  # far more threads than cores would only cost memory
+        return min(int(n_jobs), 4 * cores + 8)
+    return max(1, (_default_threads.get() or cores) + 1 + int(n_jobs))
 
 
 def _is_watched() -> bool:

@@ -82,3 +82,8 @@ def test_progress_shows_on_a_terminal_only(is_terminal, monkeypatch):
     monkeypatch.setattr(runner, "_PATIENCE_SECONDS", 0)
     RandomForestRegressor(60, n_jobs=1).fit(*problem(20_000))
     assert ("/60" in stderr.getvalue()) == is_terminal
+
+
+def test_negative_n_jobs_count_from_a_workers_own_threads():
+    with runner.default_threads(5):
+        assert [runner.thread_count(n_jobs) for n_jobs in (None, -1, -2)] == [5, 5, 4]
