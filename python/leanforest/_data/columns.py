@@ -101,6 +101,12 @@ def read_coded(column: Column) -> Coded:
         return _read_coded_series(column)
     if len(column) <= _FEW_ROWS:
         return _coded(np.arange(len(column)), column)
+    if isinstance(column, pd.Categorical):  # whose codes spare the hash table
+        is_used = (
+            np.bincount(column.codes + np.intp(1), minlength=len(column.categories) + 1)[1:] > 0
+        )
+        indices = np.append(is_used.cumsum() - 1, -1)[column.codes]
+        return _coded(indices, column.categories.array[is_used])
     if isinstance(column, np.ndarray):
         if column.dtype.kind in "SUT":
             column = column.astype(object)

@@ -11,7 +11,6 @@ from leanforest._base.parameters import SHARE, Constraints, shared_constraints
 from leanforest._base.support import Selector, selection_attributes
 from leanforest._base.task_guess import resolve_task
 from leanforest._base.training import TrainingData
-from leanforest._data.tasks import Task
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
 
@@ -95,7 +94,3 @@ class CorrelationScreen(Selector):
         ax.locator_params(axis="x", integer=True)
         ax.set(xlabel="Column", ylabel="Absolute rank correlation with y", ylim=(0, None))
         return ax
-
-
-def screen_task(screen: CorrelationScreen, X: Any, y: Any) -> type[Task]:
-    return resolve_task(screen.task, X, y, screen.categorical_features, screen.n_jobs).task

@@ -20,7 +20,7 @@ from leanforest._base.support import Selector, selection_attributes
 from leanforest._base.task_guess import Decision, resolve_task
 from leanforest._base.training import TrainingData
 from leanforest._compat import Interval, StrOptions, validate_parameters
-from leanforest._data.matrix import matrix_columns
+from leanforest._data.matrix import Matrix, matrix_columns
 from leanforest._data.messages import warn
 from leanforest._data.tasks import TASKS, fitted_task
 from leanforest._data.weights import or_ones
@@ -149,25 +149,32 @@ class BaseForestSelector(Selector):
             return np.empty(0)
         return self.estimator_.feature_importances_[self._selected.argsort().argsort()]
 
-    def _outputs(self, X: Any) -> np.ndarray:
-        matrix = self._convert(X)[0]
-        if self.estimator_ is None:
-            return np.tile(self._mean_outputs, (matrix.n_rows, 1))
-        n_jobs = self.estimator_.n_jobs if self.n_jobs is None else self.n_jobs
-        runner = Runner(n_jobs, model_inputs(self.estimator_).schema, matrix.n_rows, "rows")
-        return fitted_ensemble(self.estimator_).predict(
-            matrix_columns(matrix, np.sort(self._selected)), runner
-        )
+    def _selected_columns(self, X: Any) -> tuple[Matrix, Runner]:
+        """Return them as `estimator_` reads them."""
+        matrix, runner = self._convert(X)
+        if self.estimator_ is not None:
+            n_jobs = self.estimator_.n_jobs if self.n_jobs is None else self.n_jobs
+            runner = Runner(n_jobs, model_inputs(self.estimator_).schema, matrix.n_rows, "rows")
+        return matrix_columns(matrix, np.sort(self._selected)), runner
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict from the full table, or from one with only the selected columns."""
-        outputs, task = self._outputs(X), fitted_task(self)
-        return task.decode(task.predict(outputs))
+        (matrix, runner), task = self._selected_columns(X), fitted_task(self)
+        if self.estimator_ is None:
+            found = np.repeat(task.predict(self._mean_outputs[None]), matrix.n_rows, axis=0)
+        elif task.classes is None:
+            found = task.predict(fitted_ensemble(self.estimator_).predict(matrix, runner))
+        else:
+            found = fitted_ensemble(self.estimator_).predict_argmax(matrix, runner)
+        return task.decode(found)
 
     @available_if(_has_classes)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, in the order of `classes_`."""
-        return self._outputs(X)
+        matrix, runner = self._selected_columns(X)
+        if self.estimator_ is None:
+            return np.tile(self._mean_outputs, (matrix.n_rows, 1))
+        return fitted_ensemble(self.estimator_).predict(matrix, runner)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy for classes, and R² otherwise."""
