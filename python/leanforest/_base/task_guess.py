@@ -58,12 +58,6 @@ class LazyTable(NamedTuple):
     read: Callable[[np.ndarray, np.ndarray], Any]
 
 
-def guess_task(
-    X: Any, y: Any, remedy: str, categorical_features: Any = "from_dtype", n_jobs: int | None = None
-) -> type[Task]:
-    return decide_task(X, y, remedy, categorical_features, n_jobs).task
-
-
 def resolve_task(
     task: str,
     X: Any,
@@ -96,7 +90,7 @@ def decide_task(
         found = _by_type(column, remedy)
         if isinstance(found, Decision):
             return found
-        return _by_numbers(X, found, remedy, categorical_features, n_jobs, groups)
+        return _by_numbers(X, found, categorical_features, n_jobs, groups)
 
     if (values := np.asarray(y)).ndim != 2:
         return decide(y) if values.ndim == 1 else Decision(Regression, "since it is no column")
@@ -144,7 +138,7 @@ def _by_type(y: Any, remedy: str) -> Decision | np.ndarray:
 
 
 def _by_numbers(
-    X: Any, y: np.ndarray, remedy: str, categorical_features: Any, n_jobs: int | None, groups: Any
+    X: Any, y: np.ndarray, categorical_features: Any, n_jobs: int | None, groups: Any
 ) -> Decision:
     if not (np.isfinite(y) & (y == y.round())).all():
         return Decision(Regression, "since it holds fractions")
@@ -157,8 +151,6 @@ def _by_numbers(
     are_numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] < n_values
     if n_values > (MAX_CLASSES if are_numbered else _MOST_UNNUMBERED):
         return Decision(Regression, f"since {its_values} are too many for labels")
-    if X is None:
-        raise ValueError(f"y's {n_values} integers may be classes or numbers. {remedy}")
 
     target = Target(Classification(distinct), np.searchsorted(distinct, y).astype(np.uint32))
     rows = _independent_rows(target.y, groups)

@@ -131,6 +131,13 @@ def test_numbers_in_another_notation_are_refused(form):
         infer_schema(frame([form.format(number) for number in range(40)]))
 
 
+def test_a_category_dtype_with_unused_and_missing_levels():
+    X = frame(pd.Categorical(["b", None, "d"] * 20, ["d", "a", "b"]), "category")
+    schema, matrix = infer_schema(X)
+    assert schema.levels == {0: ("b", "d")}
+    assert_array_equal(column_values(matrix, 0), [0, -1, 1] * 20)
+
+
 def test_numbers_beside_text_are_never_codes():
     schema, matrix = infer_schema(frame([1, "2", "NA", 1]))
     assert not schema.kinds
