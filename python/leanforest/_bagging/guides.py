@@ -9,6 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 from leanforest._bagging.growth import Growth
 from leanforest._bagging.spec import RegularizedSpec
 from leanforest._base.parameters import per_feature
+from leanforest._data.schema import Schema
 
 GUIDES = ("importance", "correlation", "importance_correlation", "mutual_information")
 
@@ -58,12 +59,40 @@ def _fitted_importance(guide: BaseEstimator, growth: Growth) -> np.ndarray:
             raise ValueError(f"The rows are weighted, but the guide {guide!r} takes no weights.")
         options["sample_weight"] = growth.weights
     guide.set_params(**seeds).fit(data.X, data.target.labels, **options)
-    last = guide.steps[-1][1] if hasattr(guide, "steps") else guide
-    if hasattr(last, "feature_importances_"):
-        return np.maximum(last.feature_importances_, 0)
-    if hasattr(last, "coef_"):
-        return np.abs(np.atleast_2d(last.coef_)).sum(axis=0)
-    raise ValueError(f"The guide {guide!r} has neither feature_importances_ nor coef_.")
+    if not hasattr(guide, "steps"):
+        return _importance(guide)
+    scores = _importance(guide[-1])
+    try:
+        outputs = guide[:-1].get_feature_names_out()
+    except AttributeError:  # steps that name no columns are taken to keep their order
+        return scores
+    return scores if outputs is None else _by_feature(scores, outputs, data.schema)
+
+
+def _importance(model: BaseEstimator) -> np.ndarray:
+    if hasattr(model, "feature_importances_"):
+        return np.maximum(model.feature_importances_, 0)
+    if hasattr(model, "coef_"):
+        return np.abs(np.atleast_2d(model.coef_)).sum(axis=0)
+    raise ValueError(f"The guide {model!r} has neither feature_importances_ nor coef_.")
+
+
+def _by_feature(scores: np.ndarray, outputs: np.ndarray, schema: Schema) -> np.ndarray:
+    """A pipeline may drop or reorder columns, and put a step's name and "__" before theirs."""
+    names = schema.names or (f"x{at}" for at in range(schema.n_features))
+    positions = {name: at for at, name in enumerate(names)}
+    found = []
+    for output in outputs:
+        name = output
+        while name and name not in positions:
+            name = name.partition("__")[2]
+        if not name:
+            raise ValueError(
+                f"The guide's pipeline scores {output!r}, which is no column of X. Give a "
+                "callable guide that returns a score for each column."
+            )
+        found.append(positions[name])
+    return np.bincount(found, scores, schema.n_features)
 
 
 def _over_maximum(scores: np.ndarray) -> np.ndarray:
