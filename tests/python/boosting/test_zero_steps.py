@@ -81,7 +81,7 @@ def test_no_tree_is_explained_and_exported(case):
     assert_array_equal(model.feature_importances_, np.zeros(6))
     assert lf.plot_importance(model).get_xlabel()
     assert model.apply(X).shape == model.decision_path(X)[0].shape == (len(X), 0)
-    assert len(model.trees_to_frame()) == len(model.selected_features_) == 0
+    assert len(model.trees_to_frame()["gain"]) == len(model.selected_features_) == 0
     exported = gtil.predict(model.to_treelite(), model.encode(X))[:, 0]
     assert_allclose(exported, outputs(model).reshape(len(X), -1)[:, -exported.shape[1] :])
 
@@ -103,3 +103,10 @@ def test_a_risk_curve_without_steps_has_the_constants_risk(model):
         )
     assert_allclose(curve.per_fold, [[np.mean((y[80:] - y[:80].mean()) ** 2)]])
     assert curve.plot().get_xlim() == (0, 1)
+
+
+@pytest.mark.parametrize("model", REGRESSORS[:2], ids=repr)
+def test_prediction_needs_no_column(model, two_causes):
+    frame, target = two_causes
+    model = clone(model).set_params(n_estimators=0).fit(frame, target)
+    assert_allclose(model.predict(frame[model.selected_features_]), [target.mean()] * len(frame))

@@ -79,3 +79,5 @@ def test_noise_gives_the_constant(fit, kind, rng):
     model, said = fit(X, y, kind, folds=2)
     assert model.n_estimators_ == 0
     assert "uses 0 steps" in said
+    run("predict out/model.lf data.csv --out predictions.csv")
+    assert_allclose(pd.read_csv("predictions.csv")["prediction"], [model.offset_[0]] * 100)
