@@ -44,6 +44,9 @@ PIMA_COEFFICIENTS = {
     1000: [-4.851404195422, 0.051043572462, 0.015939826702, -0.002068414875, -0.000422223976,
         0.040622636954, 0.899032635673, 0.020303555835],
 }
+# With AdaExp, after 100 steps.
+PIMA_ADAEXP_COEFFICIENTS = [-3.374112769506, 0.020689377819, 0.012636624736, 0,
+    0, 0.022365793813, 0.436274661318, 0.014898265994]
 PIMA_CHOICES = (
     "22222227272727257527652765261576216521675261526176521625761562162576125612675612567261526152"
     "06715062016520762051602516072506120567026150261052607510625076201652016205760215062150672056"
@@ -118,6 +121,12 @@ def test_pima_matches_mboost_on_its_scale():
         found = [*model.intercept_path_[step], *model.coef_path_[step, 0]]
         assert_allclose(found, 2 * np.array(expected), rtol=0, atol=1e-9)
     assert model.train_risk_[1000] == pytest.approx(0.4459946934358301, abs=1e-12)
+
+
+def test_adaexp_takes_a_quarter_of_our_step():
+    model = Classifier(100, 4 * 0.05, "exponential").fit(*frame("Pima.tr", "type"))
+    found = [*model.intercept_, *model.coef_[0]]
+    assert_allclose(found, 2 * np.array(PIMA_ADAEXP_COEFFICIENTS), rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))
