@@ -112,7 +112,7 @@ def _is_one_column(lines: list[str], delimiter: str, decimal: str | None) -> boo
                 "option, ',' for numbers or '.' for row names"
             )
         return not are_numbered or delimiter == decimal
-    if delimiter != WHITESPACE or body[0].startswith('"') or are_numbered:
+    if delimiter != WHITESPACE or '"' in cells[0] or are_numbered:
         return False
     if not any(map(str.isdigit, body[0])):
         return not any(is_number(cell) for row in cells for cell in row)

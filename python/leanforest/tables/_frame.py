@@ -108,7 +108,7 @@ def _other_columns(
                 is_declared = trained is None and column in cells.kinds
                 levels = batch.levels(at, None if is_declared else (trained or {}).get(column, ()))
                 # Estimators would read the numbers in a plain column of text.
-                if batch.has_numbers(at):
+                if batch.looks_numeric(at):
                     others[name] = pd.Categorical(levels)
                 else:
                     texts[name] = levels

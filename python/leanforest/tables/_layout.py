@@ -74,7 +74,9 @@ def _without_comments(rows: Rows) -> Rows:
     mark = "#" if rows.delimiter == WHITESPACE else r"#\s.*"
     if not rows.row(0, 1)[0].startswith("#"):
         return rows
-    n_comments = int(matches(rows.first_cells(), f"(?s)##.*|{mark}").argmin())
+    if (are_comments := matches(rows.first_cells(), f"(?s)##.*|{mark}")).all():
+        raise ValueError("it holds only comments")
+    n_comments = int(are_comments.argmin())
     if n_comments and rows.lengths[n_comments - 1] == rows.lengths[n_comments]:
         last, following = rows.row(n_comments - 1), rows.row(n_comments)
         is_named_by_it = is_number(following[0]) and following[:1] != following[1:2]

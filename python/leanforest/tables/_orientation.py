@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from leanforest._data.messages import list_names
 from leanforest._data.numerals import MISSING_NUMBER
-from leanforest._io.samples import IdColumn, is_id_name, suggests_id
+from leanforest._io.samples import IdColumn, is_id_name
 from leanforest._io.spellings import count_shared
 from leanforest.tables._cells import ROW_NAMES, Cells, Columns, is_among, matches
 from leanforest.tables._limits import WORDED_LIMIT
@@ -21,15 +21,15 @@ from leanforest.tables._rows import NUMBER, Hints
 log = logging.getLogger(__name__)
 
 _SAMPLE_ID = "sample_id"
-# Names of samples or features are sought in the stored index, and in this many leading columns.
+# Names of samples or features are sought in the index, the last column and this many first ones.
 _LEADING_COLUMNS = 6
 _PROBED_ROWS = 200
 # Columns that describe a feature, even if they hold numbers or the samples hold text.
 _ANNOTATION = re.compile(
     r"(gene|probe(set)?|transcript|protein|entrez|ensembl|refseq|uniprot|hgnc|ncbi|snp|rs)"
     r"([ ._-]?(gene|set|id|name|symbol|title|type|biotype|length|accession)s?)*"
-    r"|symbol|name|description|annotation|accession|biotype|alleles?|ref|alt|strand"
-    r"|#?chr(om(osome)?)?|pos(ition)?|bp|cm|start|end|stop|(effective[ ._])?length|width"
+    r"|symbol|name|description|annotation|accession|biotype|alleles?|counted|ref|alt|strand"
+    r"|#?chr(om(osome)?)?|pos(ition)?|bp|\(?c\)?m|start|end|stop|(effective[ ._])?length|width"
     r"|m/?z|rt|retention[ ._]time|mass",
     re.I,
 )
@@ -50,7 +50,8 @@ def has_features_in_rows(cells: Cells, hints: Hints) -> bool:
 
 def _label_columns(cells: Cells) -> list[int]:
     leading = range(min(len(cells.names), _LEADING_COLUMNS))
-    return [at for at in dict.fromkeys([*cells.index, *leading]) if _has_text(cells, at)]
+    last = len(cells.names) - 1
+    return [at for at in dict.fromkeys([*cells.index, *leading, last]) if _has_text(cells, at)]
 
 
 def _has_text(cells: Cells, column: int) -> bool:
@@ -163,22 +164,23 @@ def _annotation_columns(stored: Cells, hints: Hints, chosen: list[int]) -> list[
         for at, name in enumerate(stored.names)
         if _ANNOTATION.fullmatch(name) or is_id_name(name) or name.lower() == "id_ref"
     ]
-    certain = stored.index or [0]
-    others = np.setdiff1d(np.arange(len(stored.names)), [*certain, *chosen, *named])
+    first = stored.index or [0]
+    others = np.setdiff1d(np.arange(len(stored.names)), [*first, *chosen, *named])
     worded = _holding_words(stored, others)
     # If most hold words, so do the samples, as with genotypes.
     if len(worded) > max(len(others) // 2, _LEADING_COLUMNS) or len(worded) == len(others):
         worded = []
     samples = set(hints.samples)
-    found = [at for at in sorted([*named, *worded]) if stored.names[at] not in samples]
-    if (
-        not stored.index
-        and stored.numeric[:1] == [0]
-        and found
-        and not suggests_id(stored.names[0])
-    ):
-        certain = []  # a Parquet file may keep the features' names in its last column
-    return list(dict.fromkeys([*certain, *chosen, *found]))
+    found = chosen + [at for at in sorted([*named, *worded]) if stored.names[at] not in samples]
+    # The names may also follow the samples.
+    is_sample = stored.names[0] in samples or (
+        found and not matches(stored.text([0], _PROBED_ROWS), r"\d*|.*\pL.*").all()
+    )
+    if not stored.index and is_sample:
+        first = []
+    if not first and not found:
+        raise ValueError("its features are in rows, but no column names them")
+    return list(dict.fromkeys([*first, *found]))
 
 
 def _holding_words(stored: Cells, columns: np.ndarray) -> list[int]:
@@ -187,17 +189,21 @@ def _holding_words(stored: Cells, columns: np.ndarray) -> list[int]:
     if not len(texts):
         return []
     words, codes = stored.words(texts, _PROBED_ROWS)
-    is_number = matches(words, f"{NUMBER}|{WORDED_LIMIT}")[codes]
-    is_word = ~is_number & ~is_among(words, MISSING_NUMBER)[codes]
-    rows = is_number.any(axis=0) | (len(texts) < len(columns))
-    return texts[is_word[:, rows].sum(axis=1) > is_number[:, rows].sum(axis=1)].tolist()
+    is_number = matches(words, rf"{NUMBER}|{WORDED_LIMIT}|\PL*\pN\PL*")
+    if len(texts) == len(columns):
+        codes = codes[:, is_number[codes].any(axis=0)]
+    is_word, n_numbers = ~is_number & ~is_among(words, MISSING_NUMBER), is_number[codes].sum(axis=1)
+    # A word that also stands among numbers, such as "failed", may fill a sample's column.
+    is_word[codes[2 * n_numbers >= codes.shape[1]]] = False
+    return texts[is_word[codes].sum(axis=1) > n_numbers].tolist()
 
 
 def _naming_column(stored: Cells, hints: Hints, labels: list[int], dropped: list[int]) -> int:
-    """Take the one with the most known names, or else the first that is no row counter."""
+    """Take the one with the most known names, or else the first that tells the rows apart."""
 
     def merit(at: int) -> tuple[int, bool]:
-        is_counter = IdColumn(stored.names[at], pd.Series(stored.as_written(at))).is_counter
-        return _count_names(stored, at, hints.names), not is_counter
+        column = IdColumn(stored.names[at], pd.Series(stored.as_written(at)))
+        has_names = 2 * len(column.distinct) > stored.n_rows and not column.is_counter
+        return _count_names(stored, at, hints.names), has_names
 
     return max([at for at in labels if at not in dropped] or labels, key=merit)

@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from leanforest._data.levels import Kind
 from leanforest.tables._cells import ROW_NAMES, Cells, Columns
-
-_NUMBERS = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
 
 
 def read_parquet(path: Path) -> Cells:
@@ -33,29 +30,35 @@ class ParquetCells(Cells):
         pandas = table.schema.pandas_metadata or {}
         table, index = _with_index(table, pandas.get("index_columns", ()))
         super().__init__(table.column_names, np.arange(1, table.num_rows + 1))
-        described = {column.get("field_name"): column for column in pandas.get("columns", ())}
-        self._columns, self._frequencies = table.columns, {}
-        self.index = [at for at, name in enumerate(table.column_names) if name in index]
-        self.numeric, self.categorical, self.kinds = [], [], {}
-        for at, field in enumerate(table.schema):
-            stored, in_pandas = field.type, described.get(field.name, {})
-            if pa.types.is_dictionary(stored) or in_pandas.get("pandas_type") == "categorical":
-                self.categorical.append(at)
+        self._columns = table.columns
+        position = {name: at for at, name in enumerate(table.column_names)}
+        self.index = [position[name] for name in index if name in position]
+        self._frequencies, categories = {}, set()
+        for column in pandas.get("columns", ()):
+            if (at := position.get(column.get("field_name"))) is None:
+                continue
+            if column.get("pandas_type") == "categorical":
+                categories.add(at)
+            elif (dtype := str(column.get("numpy_type"))).startswith("period["):
+                self._frequencies[at], self.kinds[at] = dtype[len("period[") : -1], Kind.DATETIME
+        for at, stored in enumerate(table.schema.types):
             if pa.types.is_dictionary(stored):
                 stored = stored.value_type
                 self._columns[at] = self._columns[at].cast(stored)
-            if any(test(stored) for test in _NUMBERS):
+                categories.add(at)
+            if (
+                pa.types.is_floating(stored)
+                or pa.types.is_integer(stored)
+                or pa.types.is_decimal(stored)
+            ):
                 self.numeric.append(at)
-            if (dtype := str(in_pandas.get("numpy_type"))).startswith("period["):
-                self._frequencies[at], self.kinds[at] = dtype[len("period[") : -1], Kind.DATETIME
             elif pa.types.is_timestamp(stored) or pa.types.is_date(stored):
                 self.kinds[at] = Kind.DATETIME
             elif pa.types.is_duration(stored) or pa.types.is_time(stored):
                 self.kinds[at] = Kind.DURATION
-            elif at in self.categorical[-1:] and not (
-                at in self.numeric[-1:] or stored == pa.bool_()
-            ):
+            elif at in categories and not pa.types.is_boolean(stored):
                 self.kinds[at] = Kind.CATEGORY
+        self.categorical = sorted(categories)
 
     def text(self, columns: Columns, n_rows: int | None = None) -> pa.Array:
         chunks = []
@@ -80,7 +83,7 @@ class ParquetCells(Cells):
             periods = pd.PeriodIndex.from_ordinals(ordinals, freq=self._frequencies[column])
             return periods.start_time.to_numpy("M8[us]")
         if pa.types.is_time(values.type):
-            values = pc.cast(values.cast(pa.time64("ns")).cast(pa.int64()), pa.duration("ns"))
+            values = values.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
         # Arrow holds a moment in UTC, whatever its zone.
         times = values.to_numpy()
         whole = times.astype(f"{times.dtype.kind}8[us]")

@@ -13,7 +13,7 @@ from leanforest.tables._cells import matches
 # The header is sought among this many rows, which also show what the columns hold.
 HEAD_ROWS = 30
 # Loose enough for either decimal mark, and for a detection limit.
-NUMBER = r"(?:[<>≤≥]=? ?)?[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
+NUMBER = r"(?:[<>≤≥]=? ?)?[-+−]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
 is_number = re.compile(NUMBER).fullmatch
 _BLANK_OR_DASHES = r"[\s\pZ-]*"
 

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from leanforest._data.levels import Kind, Level
@@ -27,6 +28,8 @@ _SPAN = (
     r"(?i)(?:(?P<days>[-+]?\d{1,6}) days?(?:,? |$))?(?:(?P<sign>[-+])?(?P<hours>\d{1,6}):"
     r"(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?)?"
 )
+# As OpenDocument stores a duration.
+_ISO_SPAN = r"^(-?)PT(\d+)H(\d\d)M([\d.]+)S$"
 # Ratios and loci, some of which look like times.
 _PAIR = r"\d+:\d+"
 
@@ -69,8 +72,14 @@ class TextBatch:
         return matches(self._words, f"{_LIKE_NUMBER}|{WORDED_LIMIT}")
 
     @cached_property
+    def _spans(self) -> pa.Array:
+        if not pc.match_substring(self._words, "PT").true_count:
+            return self._words
+        return pc.replace_substring_regex(self._words, _ISO_SPAN, r"\1\2:\3:\4")
+
+    @cached_property
     def _like_span(self) -> np.ndarray:
-        return matches(self._words, _SPAN) & self._present
+        return matches(self._spans, _SPAN) & self._present
 
     @cached_property
     def _like_date(self) -> np.ndarray:
@@ -89,8 +98,12 @@ class TextBatch:
                     levels[codes == code] = word
         return levels
 
-    def has_numbers(self, at: int) -> bool:
-        return bool(self._has_number[self._codes[at]].any())
+    def looks_numeric(self, at: int) -> bool:
+        """Whether at least half of the distinct values do, codes such as 007 included."""
+        if not self._has_number[self._codes[at]].any():
+            return False
+        distinct = pd.unique(self._held(at))
+        return bool(2 * self._has_number[distinct].sum() >= len(distinct))
 
     def kind(self, at: int) -> Kind:
         """Return what most of the column's cells, or of its distinct values, look like."""
@@ -145,7 +158,7 @@ class TextBatch:
         codes, held = self._codes[at], np.unique(self._held(at))
         if (faulty := self._present[codes] & ~self._like_span[codes]).any():
             self._refuse(at, faulty, f"is not a time like the rest; {advice}")
-        found = pc.extract_regex(self._words.take(held), f"^{_SPAN}$")
+        found = pc.extract_regex(self._spans.take(held), f"^{_SPAN}$")
         sign, half = (found.field(name).to_numpy(False).astype("U1") for name in ("sign", "half"))
         days, hours, minutes, seconds = (
             parse(pc.replace_substring(found.field(name), ",", "."), ".")

@@ -108,6 +108,7 @@ def test_durations_as_programs_write_them(read, read_stored):
     assert_times(read(frame.to_csv(index=False)))
     assert_times(read_stored(frame))
     assert_times(read("stay,at\n2:00:00,12:05 AM\n24:30:00,1:30:15 pm\n0:00:01.5,\n,11:59 PM\n"))
+    assert read("d\nPT26H30M00S\n-PT01H00M00S\n")["d"].dt.total_seconds().tolist() == [95400, -3600]
     spans = pd.to_timedelta([-0.25, 3], "D")
     for each in spans, spans[1:]:
         assert read(pd.DataFrame({"d": each}).to_csv())["d"].tolist() == each.tolist()

@@ -48,7 +48,7 @@ def test_a_fault_is_named_by_its_place_in_the_file(read):
 
 
 def test_genotypes_in_rows(read):
-    frame = read("snp,chr,pos,a,b\nrs1,1,100,AA,AG\nrs2,X,200,CC,CC\n", samples=["a", "b"])
+    frame = read("chr,snp,pos,a,b\nX,rs1,100,AA,AG\nX,rs2,200,CC,CC\n", samples=["a", "b"])
     assert frame.to_dict("list") == {"rs1": ["AA", "AG"], "rs2": ["CC", "CC"]}
 
 
@@ -215,3 +215,16 @@ def test_a_limit_that_training_never_met(read):
     np.testing.assert_array_equal(forest.predict(batch), forest.predict(X.iloc[[0, -1]]))
     with pytest.raises(ValueError, match="'x' names a limit without its number"):
         read("x\n<LOD\n", model=ComponentwiseBoostingRegressor().fit(X, X["x"]))
+
+
+@pytest.mark.parametrize("options", [{"features_in_rows": True}, {"samples": ["S2"]}], ids=str)
+def test_no_sample_is_taken_for_an_annotation(read, options):
+    lines = ["S1,S2,S3,S4,feature", "0.5,1,failed,\u22121,a", "1.5,2,failed,\u22122,b"]
+    frame = read("\n".join([*lines, "2.5,failed,failed,3,c"]), missing=["failed"], **options)
+    assert frame.index.tolist() == ["S1", "S2", "S3", "S4"] and list(frame) == ["a", "b", "c"]
+    np.testing.assert_array_equal(frame["b"], [1.5, 2, np.nan, -2])
+
+
+def test_features_in_rows_need_names(read):
+    with pytest.raises(ValueError, match="no column names them"):
+        read("S1,S2\n1,2\n3,4\n", samples=["S1", "S2"])

@@ -55,6 +55,7 @@ def test_rows_agree_with_the_csv_module(text):
         ("x\tfull name\n1\tAnn Lee\n3\tBo Yu\n", {"x": [1, 3], "full name": ["Ann Lee", "Bo Yu"]}),
         ('x, y\n1, "a, b"\n3, "c"\n', {"x": [1, 3], "y": ["a, b", "c"]}),
         ('x,y\n1,pipe 5"\n3,"C:\\"\n', {"x": [1, 3], "y": ['pipe 5"', "C:\\"]}),
+        ('"x"\n1 "a\nb"\n', {"x": ["a\nb"]}),
         ("# of cells,y\n1,2\n3,4\n", {"# of cells": [1, 3], "y": [2, 4]}),
     ],
 )
