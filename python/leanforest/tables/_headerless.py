@@ -1,6 +1,7 @@
 """Files whose first row is data, such as PLINK's phenotypes."""
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
 
 from leanforest._data.numerals import MISSING_NUMBER
@@ -37,11 +38,10 @@ class _Column:
         shape, *shapes = (re.sub(r"\d+", "0", cell) for cell in (self.top, *self._below))
         return not self.is_number and "0" in shape and shape in shapes
 
-    def holds(self, hints: Hints) -> bool:
-        """Whether most of its cells, or the first, are known samples."""
-        if not hints.samples or self.has_fractions or 2 * len(set(self.cells)) <= len(self.cells):
-            return False
-        return 2 * count_shared(hints.samples, self.cells) > len(set(self.cells))
+    def holds(self, samples: Collection[str]) -> bool:
+        """Whether its cells are distinct, and mostly these samples."""
+        is_id = self.is_distinct and not self.has_fractions and bool(samples)
+        return is_id and 2 * count_shared(samples, self.cells) > len(self.cells)
 
 
 def implied_names(rows: Rows, hints: Hints) -> list[str] | None:
@@ -76,22 +76,26 @@ def _id_names(columns: list[_Column], delimiter: str | None, hints: Hints) -> li
     """Return the names of the id columns if the file is laid out as PLINK's."""
     if len(columns) < 2:
         return None
+    family, individual, *traits = columns
     # With features in rows, the samples stand side by side.
-    if count_shared(hints.samples, [c.top for c in columns[2:]]) > 1 and _is_series(columns[1:]):
+    n_across = count_shared(hints.samples, [column.top for column in columns[1:]])
+    if n_across > max(2, len(traits) // 2) and not (family.recurs or family.is_like_the_ids_below):
         return None
-    if len(columns) > 2 and columns[1].holds(hints) and columns[1].is_distinct:
-        return ["FID", "IID"]
-    if columns[0].holds(hints) and columns[0].is_distinct:
-        return ["IID"]
-    family, individual = columns[:2]
+    is_data = _is_data(columns)
+    has_traits = any(column.is_value or column.recurs for column in traits)
+    for ids, column in (["FID", "IID"], individual), (["IID"], family):
+        # A sample that is not known may come first, but so may the name of the ids.
+        is_likely = is_data or (column is individual and has_traits and len(traits) < 3)
+        is_first = is_likely or count_shared(hints.samples, [column.top])
+        if len(columns) > len(ids) and is_first and column.holds(hints.samples):
+            return ids
     pairs = set(zip(family.cells, individual.cells, strict=True))
-    if len(columns) < 3 or len(pairs) < len(family.cells) or family.has_fractions:
+    if not traits or len(pairs) < len(family.cells) or family.has_fractions:
         return None
     if individual.has_fractions or not (individual.is_distinct or individual.is_number):
         return None
-    if any(map(_PHENOTYPE.fullmatch, hints.names)):
-        return ["FID", "IID"]
-    return ["FID", "IID"] if delimiter in (WHITESPACE, "\t") and _is_data(columns) else None
+    is_asked_for = any(map(_PHENOTYPE.fullmatch, hints.names)) and (has_traits or len(pairs) == 1)
+    return ["FID", "IID"] if is_asked_for or (is_data and delimiter in (WHITESPACE, "\t")) else None
 
 
 def _is_data(columns: list[_Column]) -> bool:

@@ -17,6 +17,8 @@ def read_parquet(path: Path) -> Cells:
     try:
         with path.open("rb") as file:
             table = pq.ParquetFile(file).read()
+    except MemoryError:
+        raise
     except pa.ArrowException as error:
         raise ValueError(f"it is not a readable Parquet file ({error})") from None
     return ParquetCells(table)

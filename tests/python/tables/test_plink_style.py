@@ -70,6 +70,24 @@ def test_known_samples_or_names_show_that_a_header_is_absent(read_rows):
     assert frame["PHENO1"].to_dict() == {"ann": 3, "bo": 1, "cy": 4}
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "animal rs1 rs2|1 AA AG|2 AG AG|3 GG AA",
+        "farm animal coat|x 1 red|x 2 tan|y 3 red",
+        "animal 400.5 401.5|1 0.1 0.2|2 0.2 0.3|3 0.4 0.1",
+    ],
+)
+def test_known_samples_do_not_make_data_of_a_header(read_rows, lines):
+    rows = [line.split() for line in lines.split("|")]
+    assert list(read_rows(rows, samples=["1", "2", "3"], ids=[])) == rows[0]
+
+
+def test_counts_below_numbered_samples_are_no_phenotypes(read):
+    frame = read("feature 7 3 9\nabc 1 2 3\nxyz 4 5 6\n", samples=list(map(str, range(10))))
+    assert frame.to_dict() == {"abc": {"7": 1, "3": 2, "9": 3}, "xyz": {"7": 4, "3": 5, "9": 6}}
+
+
 def test_a_gap_in_the_first_row_loses_no_sample(read_rows):
     frame = read_rows([["a", "a", None, 1], ["b", "b", 0.5, 2], ["c", "c", 1.5, None]])
     assert values(frame["PHENO1"]) == [None, 0.5, 1.5]
