@@ -79,11 +79,13 @@ def _check_has_key(side: SampleIds, opposite: SampleIds, option: str) -> None:
             f"There is no column of sample ids in {side.source}, such as IID, sample_id, sample or "
             f"id. Name it with {option}."
         )
-    if side.has_real_id or not opposite.has_real_id:
+    # pandas numbers rows with integers, so an unnamed index of text was put there as ids.
+    if side.has_real_id or not opposite.has_real_id or side.keys[0].label is None:
         return
     # Numbers that start far beyond the table's length are hardly those of its rows.
     if all(
-        key.is_row_number and min(map(float, key.distinct), default=0) <= 2 * len(key.texts)
+        key.is_row_number
+        and min(map(float, filter(None, key.texts)), default=0) <= 2 * len(key.texts)
         for key in side.keys
     ):
         raise ValueError(
@@ -93,8 +95,7 @@ def _check_has_key(side: SampleIds, opposite: SampleIds, option: str) -> None:
 
 
 def _strength(key: IdColumn, partner: IdColumn, own: SampleIds, other: SampleIds) -> int:
-    """A column that counts up may be a counter under any name but IID."""
-    count_up = [not each.is_individual_id and each.counts_up for each in (key, partner)]
+    count_up = key.may_be_counter, partner.may_be_counter
     exact = {each.name for each in own.keys} & {each.name for each in other.keys}
     is_same = key.name == partner.name or (
         key.name.casefold() == partner.name.casefold() and not exact & {key.name, partner.name}
@@ -154,10 +155,16 @@ class _Codes(NamedTuple):
 
 def _encode(own: IdColumn, other: IdColumn) -> _Codes:
     is_lossy = any(column.values.dtype.kind in "iuf" for column in (own, other))
-    own_of, ambiguous = respell(own.distinct, other.distinct, is_lossy)
-    theirs = np.array([own_of.get(id_, id_) for id_ in other.texts.tolist()], object)
-    codes = pd.factorize(np.concatenate([np.array([""], object), own.texts, theirs]))[0][1:] - 1
-    return _Codes(codes[: len(own.texts)], codes[len(own.texts) :], own_of, ambiguous)
+    codes, ids = pd.factorize(np.concatenate([np.array([""], object), own.texts, other.texts]))
+    ours, theirs, ids = codes[1 : 1 + len(own.texts)] - 1, codes[1 + len(own.texts) :] - 1, ids[1:]
+    is_ours, is_theirs = (
+        np.isin(np.arange(len(ids)), each, kind="table") for each in (ours, theirs)
+    )
+    own_of, ambiguous = respell(ids[~is_theirs], ids[~is_ours], ids[is_ours & is_theirs], is_lossy)
+    if own_of:
+        respelled = pd.Index(ids, object).get_indexer([own_of.get(id_, id_) for id_ in ids])
+        theirs = np.append(respelled, -1)[theirs]
+    return _Codes(ours, theirs, own_of, ambiguous)
 
 
 def _lacks_family(families: IdColumn, ids: IdColumn) -> np.ndarray:
@@ -181,9 +188,7 @@ def _pair(own: SampleIds, other: SampleIds, key: IdColumn, partner: IdColumn) ->
         asks, at = asks[at >= 0], at[at >= 0]
         rows[asks], is_repeated[asks] = offers[first[at]], counts[at] > 1
 
-    has_id, ambiguous, samples = ids.own >= 0, ids.ambiguous, ids.own
-    if own.families is not None:
-        samples = pd.factorize(own.families.texts)[0] * len(ids.own) + ids.own
+    has_id, ambiguous = ids.own >= 0, ids.ambiguous
     if own.families is None or other.families is None:
         look_up(ids.own, ids.other, has_id, is_free)
     else:
@@ -194,7 +199,9 @@ def _pair(own: SampleIds, other: SampleIds, key: IdColumn, partner: IdColumn) ->
         look_up(ids.own, ids.other, has_id, _lacks_family(other.families, partner))
 
     # One sample may stand in several rows, as in a bootstrap or with repeated measurements.
-    identities = pd.Index(samples) if own.identities is None else own.identities
+    if (identities := own.identities) is None:
+        family = 0 if own.families is None else pd.factorize(own.families.texts)[0]
+        identities = pd.Index(family * len(ids.own) + ids.own)
     firsts = np.flatnonzero(~identities.duplicated() & (rows >= 0))
     shared = firsts[pd.Index(rows[firsts]).duplicated()]
     fault = None
@@ -211,5 +218,7 @@ def _pair(own: SampleIds, other: SampleIds, key: IdColumn, partner: IdColumn) ->
             f"Several samples have the ids {list_names(pd.unique(key.texts[shared]).tolist())}. "
             f"If their families differ, give {other.source} a column FID."
         )
-    is_known = has_id & (np.isin(ids.own, ids.other) | pd.Index(key.texts).isin(ambiguous))
+    is_known = has_id & (
+        np.isin(ids.own, ids.other, kind="table") | pd.Index(key.texts, object).isin(ambiguous)
+    )
     return _Pairing(key, partner, rows, is_known, ids.respelled, fault)

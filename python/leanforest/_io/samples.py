@@ -70,19 +70,17 @@ class IdColumn:
     @cached_property
     def texts(self) -> np.ndarray:
         """Each id as text, which is empty for a missing one. In PLINK's files, NA is a name."""
-        texts = np.array(
-            [
-                str(int(id_) if isinstance(id_, float) and id_.is_integer() else id_).strip()
-                for id_ in self.values.tolist()
-            ],
-            object,
-        )
+        values = self.values.tolist()
+        if self.values.dtype.kind == "f" or float in set(map(type, values)):
+            values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+        texts = np.array(list(map(str.strip, map(str, values))), object)
         texts[self.values.isna().to_numpy() | ((texts == "NA") & (not self.is_individual_id))] = ""
         return texts
 
-    @cached_property
-    def distinct(self) -> set[str]:
-        return set(self.texts.tolist()) - {""}
+    @property
+    def may_be_counter(self) -> bool:
+        """A column that counts up may be a counter under any name but IID."""
+        return not self.is_individual_id and self.counts_up
 
     @cached_property
     def counts_up(self) -> bool:
@@ -95,7 +93,7 @@ class IdColumn:
     def is_row_number(self) -> bool:
         """Whether its name says that it numbers the rows, even after they were sorted or cut."""
         is_named = self.label is None or suggests_counter(str(self.label).strip())
-        return is_named and all(map(_ROW_NUMBER.fullmatch, self.distinct))
+        return is_named and all(map(_ROW_NUMBER.fullmatch, filter(None, self.texts)))
 
     @property
     def is_counter(self) -> bool:
@@ -156,9 +154,10 @@ def sample_ids(table: pd.DataFrame, source: str, chosen: Sequence[Hashable] = ()
         # Unnamed numbers in an index are most likely row numbers, which could match by chance.
         if table.index.names == [None] and table.index.dtype.kind == "O":
             keys.append(IdColumn(None, table.index.to_series()))
-        if all(key.is_counter for key in keys):
+        if all(key.is_counter or key.may_be_counter for key in keys):
             hinted = read([c for c in columns if is_id_name(str(c)) or suggests_id(str(c))])
-            keys += [key for key in hinted if key.values.is_unique]
+            labels = [key.label for key in keys]
+            keys += [key for key in hinted if key.values.is_unique and key.label not in labels]
     if not chosen or len(keys) > 1:
         keys = [key for key in keys if not key.is_counter] or keys
     if family is None:

@@ -20,16 +20,26 @@ class Respelling(NamedTuple):
     ambiguous: list[str]
 
 
-def respell(own: set[str], other: set[str], is_lossy: bool = False) -> Respelling:
-    """Pair the ids that have no exact partner. `is_lossy` if a side was held as numbers."""
-    if not is_lossy and (own <= other or other <= own):
+def respell(
+    own: Collection[str], other: Collection[str], exact: Collection[str], is_lossy: bool = False
+) -> Respelling:
+    """Pair the ids that each side has beside the `exact` matches.
+
+    `is_lossy` says that a side was held as numbers, and so has lost its spellings.
+    """
+    if not (len(own) and len(other)) and not is_lossy:
         return Respelling({}, [])
-    is_from_r = _are_r_names(own) != _are_r_names(other)
-    key = _as_in_r if is_from_r else _as_number
-    theirs = _by_key(other, key)
+    is_from_r = len(own) and len(other) and _are_r_names(own) != _are_r_names(other)
+    key = _as_in_r if is_from_r and _are_r_names(exact) else _as_number
+    # Most joins end here, with a look at the few ids that are left over.
+    own_keys, other_keys = set(map(key, own)), set(map(key, other))
+    is_doubtful = is_lossy and not (own_keys | other_keys).isdisjoint(exact)
+    if own_keys.isdisjoint(other_keys) and not is_doubtful:
+        return Respelling({}, [])
+    theirs = _by_key([*other, *exact], key)
     own_of, unclear, partly_exact = {}, [], []
-    for shared, ours in _by_key(own, key).items():
-        if (others := theirs.get(shared)) is None or sorted(ours) == sorted(others):
+    for shared, ours in _by_key([*own, *exact], key).items():
+        if (others := theirs.get(shared)) is None or ours == others:
             continue
         if len(ours) == len(others) == 1:
             own_of[others[0]] = ours[0]
@@ -44,7 +54,8 @@ def respell(own: set[str], other: set[str], is_lossy: bool = False) -> Respellin
 def count_shared(own: Iterable[str], other: Iterable[str]) -> int:
     """Count the distinct ids that are on both sides, in any spelling."""
     own, other = set(own), set(other)
-    return len(own & other) + len(respell(own, other).own_of)
+    exact = own & other
+    return len(exact) + len(respell(own - exact, other - exact, exact).own_of)
 
 
 def _by_key(ids: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:

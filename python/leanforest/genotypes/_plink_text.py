@@ -92,7 +92,9 @@ def read_fam(path: Path) -> pd.DataFrame:
     fam = written.astype(object).set_axis(
         ["FID", "IID", "father", "mother", "sex", "phenotype"], axis="columns"
     )
-    return fam.assign(sex=fam["sex"].map(_SEXES), phenotype=_phenotype(fam["phenotype"]))
+    rows, distinct = pd.factorize(fam["phenotype"])
+    phenotype = _phenotype(pd.Series(distinct)).to_numpy()[rows]
+    return fam.assign(sex=fam["sex"].map(_SEXES), phenotype=phenotype)
 
 
 def _phenotype(written: pd.Series) -> pd.Series:

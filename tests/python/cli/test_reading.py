@@ -75,6 +75,15 @@ def test_numbers_under_any_name_beat_the_counters(own, other):
     assert_paired(read(BOTH))
 
 
+@pytest.mark.parametrize("index", [None, True])
+def test_the_stored_index_of_a_parquet_file_is_a_counter(index):
+    pd.DataFrame({"mouse_id": ROWS + 1.0, "x": X}).to_parquet("x.parquet", index=index)
+    shuffled = pd.DataFrame({"mouse_id": ORDER + 1, "y": Y[ORDER]})
+    for table in shuffled, shuffled.sort_values("y", ascending=False):
+        table.to_parquet("p.parquet", index=index)
+        assert_paired(read("x.parquet --phenotypes p.parquet --target y"))
+
+
 def test_counters_join_only_files_without_an_id():
     save("x.csv", {"rownames": ROWS + 1, "x": X})
     save("p.csv", {"rownames": ROWS + 1, "y": Y}, ORDER)

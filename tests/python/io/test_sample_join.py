@@ -156,6 +156,17 @@ def test_a_counter_is_never_matched_to_ids(as_genotypes, counter, numbers):
     assert len(genotypes.join(alone, target="y", id_column=counter).y) == 3
 
 
+def test_numbers_in_order_are_doubted_only_beside_another_key(as_genotypes):
+    genotypes, table = (
+        with_ids(as_genotypes, "123"),
+        pd.DataFrame({"id": [1, 2, 3], "y": [5, 6, 7]}),
+    )
+    for alone in table, table[["y"]].set_axis(genotypes.samples):
+        assert genotypes.join(alone, target="y").y.tolist() == [5, 6, 7]
+    with pytest.raises(ValueError, match="differently"):
+        genotypes.join(table.assign(mouse_id=[3, 1, 2]), target="y")
+
+
 def test_the_key_is_the_column_that_fits_the_samples(as_genotypes):
     genotypes = with_ids(as_genotypes, "abc")
     table = pd.DataFrame({"sample_id": list("xyz"), "id": list("cba"), "y": [30, 20, 10]})
