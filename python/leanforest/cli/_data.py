@@ -47,7 +47,8 @@ def read_training(options: Namespace) -> Dataset:
         raise ValueError(
             f"{target!r} has {count(len(column), 'value')}; {_FEWEST_ROWS} is the least."
         )
-    y, task, reason = _decide_task(X, frame.columns.tolist(), column, options)
+    groups = None if labels is None else _number_groups(labels)
+    y, task, reason = _decide_task(X, frame.columns.tolist(), column, groups, options)
     notes = [
         f"Data: {count(X.shape[0], 'row')}, {count(X.shape[1], 'feature')}.",
         f"Task: {task.name} of {target!r}, {reason}.",
@@ -58,29 +59,30 @@ def read_training(options: Namespace) -> Dataset:
     if n_dropped:
         notes.append(f"Dropped {count(n_dropped, 'row')} without a target.")
     notes += remarks
-    groups = None
-    if labels is not None:
-        groups, distinct = pd.factorize(_without_family_0(labels))
-        if n_missing := int((groups < 0).sum()):
-            raise ValueError(f"--groups {labels.name!r} is missing in {count(n_missing, 'row')}.")
-        notes.append(
-            f"Folds keep whole each of {count(len(distinct), 'group')} in {labels.name!r}."
-        )
+    if groups is not None and labels is not None:
+        n_groups = int(groups.max()) + 1
+        notes.append(f"Folds keep whole each of {count(n_groups, 'group')} in {labels.name!r}.")
     for note in notes:
         log.info("%s", note)
     return Dataset(X, y, target, task, groups, variants, notes + logged)
 
 
-def _without_family_0(labels: pd.Series) -> np.ndarray:
-    """FID 0 says that a sample has no family, so each such sample is a group of its own."""
+def _number_groups(labels: pd.Series) -> np.ndarray:
+    if n_missing := int(labels.isna().sum()):
+        raise ValueError(f"--groups {labels.name!r} is missing in {count(n_missing, 'row')}.")
     values = labels.to_numpy(object)
-    if family_column([labels.name]) is None:
-        return values
-    return np.where(labels.isin(["0", 0]), np.arange(len(values)), values)
+    # FID 0 says that a sample has no family, so each such sample is a group of its own.
+    if family_column([labels.name]) is not None:
+        values = np.where(labels.isin(["0", 0]), -1 - np.arange(len(values)), values)
+    return pd.factorize(values)[0]
 
 
 def _decide_task(
-    X: pd.DataFrame | Genotypes, features: list[str], column: pd.Series, options: Namespace
+    X: pd.DataFrame | Genotypes,
+    features: list[str],
+    column: pd.Series,
+    groups: np.ndarray | None,
+    options: Namespace,
 ) -> tuple[np.ndarray, type[Task], str]:
     """Return the target as a model takes it, its task, and why."""
     y, name = column.infer_objects().to_numpy(), column.name
@@ -98,7 +100,9 @@ def _decide_task(
     ):
         task, reason = Classification, "as --categorical says"
     else:
-        task, reason = decide_task(X, y, "Say which with --task.", n_jobs=options.jobs)
+        task, reason = decide_task(
+            X, y, "Say which with --task.", n_jobs=options.jobs, groups=groups
+        )
         reason += " (--task overrides this)"
     if task is Classification and y.dtype.kind == "f":
         y = y.astype(str).astype(object)

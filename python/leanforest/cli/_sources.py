@@ -58,7 +58,13 @@ class Table:
             }
         log.info("Reading %s.", path)
         self._file = open_table(
-            path, samples=samples, names=wanted, ids=options.ids, model=model, **hints
+            path,
+            samples=samples,
+            names=wanted,
+            ids=options.ids,
+            model=model,
+            decimal=options.decimal,
+            **hints,
         )
         self.names: list[str] = self._file.names
         self._lookup = Lookup([*self.names, *self._file.annotations])

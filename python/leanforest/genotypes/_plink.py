@@ -1,5 +1,6 @@
 """The three files of a PLINK 1 set."""
 
+import errno
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,7 +75,7 @@ class PlinkSource:
 
     def read(self, variants: np.ndarray, samples: np.ndarray | None = None) -> Calls:
         self._check()  # another machine may see another file under the path, or none
-        by_variant = self._layout()[0]
+        by_variant, (n_lines, length) = self._layout()
         if self.excluded:
             included = np.delete(np.arange(self.n_variants), self.excluded)
             variants = np.concatenate([included, self.excluded])[variants]
@@ -84,13 +85,24 @@ class PlinkSource:
         packed = _core.empty_calls(len(variants), n_rows)
         step = max(1, _CHUNK_CALLS // self.n_samples)
         for first in range(0, len(variants), step):
-            # Mapped anew for each part, so that the file never counts as memory in use.
-            stored = np.memmap(self.path, np.uint8, "r", len(_VARIANT_MAJOR))
             part = slice(first, first + step)
+            low, high = 0, n_lines
+            if by_variant:
+                low, high = int(variants[part].min()), int(variants[part].max()) + 1
+            # Mapped anew for each part, so that the file never counts as memory in use.
+            stored = self._map(low * length, (high - low) * length)
             _core.read_bed(
-                *(stored, variants[part], samples, packed[part]),
+                *(stored, variants[part] - np.uint32(low), samples, packed[part]),
                 n_samples=self.n_samples,
-                n_variants=self.n_variants,
+                n_variants=high - low if by_variant else self.n_variants,
                 by_variant=by_variant,
             )
         return Calls.whole(packed, n_rows)
+
+    def _map(self, start: int, size: int) -> np.ndarray:
+        try:
+            return np.memmap(self.path, np.uint8, "r", len(_VARIANT_MAJOR) + start, size)
+        except OSError as error:
+            if error.errno == errno.ENOMEM:
+                raise MemoryError(f"Cannot map {size:,} bytes of {str(self.path)!r}.") from None
+            raise

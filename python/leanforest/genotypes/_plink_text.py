@@ -54,6 +54,8 @@ class _Lines:
                 quoting=csv.QUOTE_NONE,
             )
         except ValueError as error:
+            if "out of memory" in str(error):  # pandas reports that as a fault of the file
+                raise MemoryError(f"Out of memory in reading {str(self._path)!r}.") from None
             raise ValueError(f"Cannot read {str(self._path)!r}: {str(error).strip()}.") from None
         if (short := np.flatnonzero(fields.iloc[:, -1] == "")).size:
             raise self.fault(int(short[0]), lacking)

@@ -235,6 +235,15 @@ def test_drop_takes_every_variant_with_the_id():
     assert read("g.bed --target phenotype --drop rs1").X.feature_names.tolist() == ["rs2"]
 
 
+def test_the_task_is_judged_by_groups(rng):
+    """Replicates let noise tell the values of their subjects apart."""
+    subject = np.repeat(np.arange(60), 8)
+    score = np.repeat([1, 2, 3, 4, 5, 6], [3, 9, 18, 18, 9, 3])
+    table = pd.DataFrame(rng.normal(size=(60, 200))[subject]).add_prefix("g")
+    table.assign(y=score[subject], donor=subject).to_csv("x.csv", index=False)
+    assert read("x.csv --target y --groups donor").task.name == "regression"
+
+
 def test_a_categorical_target_is_classes():
     save("x.csv", {"x": X, "y": ROWS // 2})
     data = read("x.csv --target y --categorical y")
