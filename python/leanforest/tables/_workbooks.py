@@ -2,13 +2,14 @@
 
 import logging
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +52,8 @@ def sheet_rows(path: Path, name: str | None) -> Rows:
             each: _as_text(_sparse_rows(path, each) if is_sparse else _dense_rows(book, each))
             for each in (shown if name is None else [name])
         }
-    except CalamineError as error:
+    # A faulty part shows only when it is read. XML parsers raise a SyntaxError.
+    except (CalamineError, BadZipFile, zlib.error, SyntaxError) as error:
         raise ValueError(f"it is not a readable workbook ({error})") from None
     sizes = {each: pc.not_equal(rows.cells, "").true_count for each, rows in sheets.items()}
     largest, *others = sorted(sizes, key=lambda each: -sizes[each])

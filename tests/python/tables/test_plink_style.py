@@ -1,6 +1,10 @@
 """Phenotype and covariate files. The values are those that PLINK 1.9 and 2 read."""
 
+import shutil
+import subprocess
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from leanforest import RandomForestRegressor
@@ -9,7 +13,7 @@ BODY = "f1 a 1.5 2\nf1 b -9 1\nf2 c 0 0\nf3 d -9.0 2\n"
 DIALECTS = {
     "spaces": "FID IID bmi sick\n" + BODY,
     "PLINK 2": ("#FID IID bmi sick\n" + BODY).replace(" ", "\t"),
-    "aligned": " FID  IID   bmi sick \n" + "".join(f"  {r}\n" for r in BODY.split("\n")),
+    "aligned": " FID  IID   bmi sick \n" + "".join(f"  {r}\n" for r in BODY.splitlines()),
     "ids apart": "FID IID\tbmi\tsick\nf1 a\t1.5\t2\nf1 b\t-9\t1\nf2 c\t0\t0\nf3 d\t-9.0\t2\n",
     "mixed": "FID\tIID bmi sick\nf1 a\t\t1.5 2\nf1\tb -9\t1\nf2 c 0 0\nf3 \td -9.0\t2\n",
     "tabs below": "FID IID bmi sick\n" + BODY.replace(" ", "\t"),
@@ -31,6 +35,23 @@ def test_dialects(read, dialect, caplog):
     assert values(frame["bmi"]) == [1.5, None, 0, None]
     assert values(frame["sick"]) == [2, 1, None, 2]
     assert "3 values in 'bmi', 'sick' as missing" in caplog.text
+
+
+@pytest.mark.parametrize("dialect", [*DIALECTS, "no header"])
+@pytest.mark.parametrize("plink", ["plink1.9", "plink2"])
+def test_plink_reads_the_same_phenotypes(read, tmp_path, plink, dialect):
+    if not shutil.which(plink):
+        pytest.skip(f"{plink} is not installed")
+    target = "sick" if dialect in DIALECTS else "PHENO2"
+    frame = read(DIALECTS.get(dialect, BODY), "p.txt", target=target)
+    (tmp_path / "s.fam").write_text("".join(f"{fid} {iid} 0 0 1 -9\n" for fid, iid in frame.index))
+    for number, name in enumerate(frame, 1):
+        choice = ["--mpheno", number] if plink == "plink1.9" else ["--pheno-col-nums", number + 2]
+        command = [plink, "--fam", "s.fam", "--pheno", "p.txt", *choice, "--make-just-fam"]
+        command += ["--memory", 640, "--threads", 1, "--out", "theirs"]
+        subprocess.run(list(map(str, command)), cwd=tmp_path, check=True, capture_output=True)
+        theirs = pd.read_csv(tmp_path / "theirs.fam", sep=r"\s+", header=None, na_values=[-9])
+        np.testing.assert_array_equal(frame[name], theirs[5])
 
 
 @pytest.mark.parametrize("delimiter", [" ", "\t", "  "])
