@@ -84,8 +84,7 @@ def _check_has_key(side: SampleIds, opposite: SampleIds, option: str) -> None:
         return
     # Numbers that start far beyond the table's length are hardly those of its rows.
     if all(
-        key.is_row_number
-        and min(map(float, filter(None, key.texts)), default=0) <= 2 * len(key.texts)
+        key.is_row_number and min(map(float, key.distinct), default=0) <= 2 * len(key.texts)
         for key in side.keys
     ):
         raise ValueError(

@@ -77,6 +77,10 @@ class IdColumn:
         texts[self.values.isna().to_numpy() | ((texts == "NA") & (not self.is_individual_id))] = ""
         return texts
 
+    @cached_property
+    def distinct(self) -> set[str]:
+        return set(filter(None, self.texts.tolist()))
+
     @property
     def may_be_counter(self) -> bool:
         """A column that counts up may be a counter under any name but IID."""
@@ -93,7 +97,7 @@ class IdColumn:
     def is_row_number(self) -> bool:
         """Whether its name says that it numbers the rows, even after they were sorted or cut."""
         is_named = self.label is None or suggests_counter(str(self.label).strip())
-        return is_named and all(map(_ROW_NUMBER.fullmatch, filter(None, self.texts)))
+        return is_named and all(map(_ROW_NUMBER.fullmatch, self.distinct))
 
     @property
     def is_counter(self) -> bool:
