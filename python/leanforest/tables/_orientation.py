@@ -202,8 +202,9 @@ def _naming_column(stored: Cells, hints: Hints, labels: list[int], dropped: list
     """Take the one with the most known names, or else the first that tells the rows apart."""
 
     def merit(at: int) -> tuple[int, bool]:
-        column = IdColumn(stored.names[at], pd.Series(stored.as_written(at)))
-        has_names = 2 * len(column.distinct) > stored.n_rows and not column.is_counter
+        written = pd.Series(stored.as_written(at))
+        is_counter = IdColumn(stored.names[at], written).is_counter
+        has_names = 2 * written.nunique() > stored.n_rows and not is_counter
         return _count_names(stored, at, hints.names), has_names
 
     return max([at for at in labels if at not in dropped] or labels, key=merit)
