@@ -102,7 +102,7 @@ impl Searcher {
             let ranks = state.source.ranks(simd, feature, self.node.row_list().first_group::<N>());
             self.winner.ranks.set_for_partition(ranks, self.node.len());
             let missing = self.winner.ranks.missing.and(Some(side.outermost_rank()));
-            let cut = Cut { peak: Peak { gain, bounds: [bound; 2], step: 0 }, missing };
+            let cut = Cut { peak: Peak::exact(gain, bound), missing };
             state.best = Best { score, feature: Some(feature), cut: Some(cut) };
         }
     }
@@ -178,7 +178,7 @@ impl Searcher {
         let Some(cut) = self.scan(simd, state.source, feature, state.best.score, false) else {
             return false;
         };
-        state.screened |= cut.peak.step > 0 && pool.penalty.is_none();
+        state.screened |= cut.peak.window.is_some() && pool.penalty.is_none();
         // Rounding must not lift a gain above the bound, or the skip above would change the result.
         let score = factor * cut.peak.gain.min(state.max_gain);
         if score > state.best.score {

@@ -48,7 +48,7 @@ impl Column {
 #[derive(Default)]
 pub struct CutFinder {
     kernels: CutKernels,
-    window: Window,
+    windows: [Window; 2],
 }
 
 /// The inputs to the search of one feature in one node.
@@ -108,15 +108,12 @@ impl CutFinder {
         let finest = search.source.finest;
         let (ranks, channels, mut scoring) = search.parts(floor);
         let (low, high) = (ranks.lowest_present(simd), ranks.high);
-        // Missing values go far enough from the other ranks to get a bin of their own.
-        let gap = if finest || high - low < LANES as i32 { 1 } else { 1 + (high - low) / 8 };
-        let mut best =
-            Cut { peak: Peak { gain: f32::NEG_INFINITY, bounds: [0; 2], step: 0 }, missing: None };
+        let mut best = Cut { peak: Peak::exact(f32::NEG_INFINITY, 0), missing: None };
         missing::for_each_trial(
             true,
             #[inline(always)]
             |side| {
-                let missing = side.rank_among(low - gap, high + gap);
+                let missing = side.rank_among(low - 1, high + 1);
                 ranks.move_missing(simd, Some(missing));
                 (ranks.low, ranks.high) = (low.min(missing), high.max(missing));
                 let peak = self.peak(simd, ranks, channels, &mut scoring, finest, exhaustive);
@@ -145,30 +142,38 @@ impl CutFinder {
             let dominates = |rank: i32| first.simd_eq(rank).to_bitmask().count_ones() >= DOMINANT;
             let (ranks, channels) = match ranks.len > 3 * LANES {
                 true if dominates(ranks.low) => {
-                    self.window.fill(simd, ranks, channels, ranks.low + 1, ranks.high + 1)
+                    self.windows[0].fill(simd, ranks, channels, ranks.low + 1, ranks.high + 1)
                 }
                 true if dominates(ranks.high) => {
-                    self.window.fill(simd, ranks, channels, ranks.low, ranks.high)
+                    self.windows[0].fill(simd, ranks, channels, ranks.low, ranks.high)
                 }
                 _ => (ranks, channels),
             };
             let peak = self.kernels.screen(simd, ranks, channels, scoring, finest);
             // If the screen found no allowed cut, there may still be one between those it tried.
-            if peak.step == 0 || peak.gain > NOT_ALLOWED {
+            if peak.window.is_none() || peak.gain > NOT_ALLOWED {
                 return peak;
             }
         }
         self.kernels.try_every_cut(simd, ranks, channels, scoring)
     }
 
-    /// The best of all cuts within one step of a screen's peak.
+    /// The best cut in the window of a screen's peak. A large window is screened in turn, and then
+    /// every cut near its own peak is tried.
     #[simd]
     pub fn refine<S: Simd>(&mut self, simd: S, search: &mut FeatureSearch, cut: Cut) -> Cut {
+        let Some([from, to]) = cut.peak.window else { return cut };
         let (ranks, channels, mut scoring) = search.parts(NOT_ALLOWED);
         ranks.move_missing(simd, cut.missing);
-        let (from, to) = (cut.peak.bounds[0] - cut.peak.step, cut.peak.bounds[1] + cut.peak.step);
-        let (ranks, channels) = self.window.fill(simd, ranks, channels, from, to);
-        Cut { peak: self.kernels.try_every_cut(simd, ranks, channels, &mut scoring), ..cut }
+        let [outer, inner] = &mut self.windows;
+        let (ranks, channels) = outer.fill(simd, ranks, channels, from, to);
+        let mut peak = self.kernels.narrow(simd, ranks, channels, &mut scoring);
+        if let Some([from, to]) = peak.window.filter(|_| peak.gain > NOT_ALLOWED) {
+            let (ranks, channels) = inner.fill(simd, ranks, channels, from, to);
+            peak = self.kernels.try_every_cut(simd, ranks, channels, &mut scoring);
+        }
+        // The second screen may have passed over the cut of the first.
+        if peak.gain >= cut.peak.gain { Cut { peak, ..cut } } else { cut }
     }
 }
 

@@ -6,6 +6,7 @@ use fearless_simd_macros::simd;
 use super::Searcher;
 use super::state::{Best, Pool, SearchState};
 use crate::data::BLOCK;
+use crate::runtime::memory::GuardedCollect;
 use crate::runtime::simd::*;
 
 /// The least work for a thread, in rows times units. It takes a few microseconds.
@@ -49,7 +50,8 @@ impl Searcher {
         if threads < 2 {
             return None;
         }
-        let units: Vec<usize> = (0..n_units).map(|_| self.sampler.draw(&mut state.rng)).collect();
+        let units: Vec<usize> =
+            (0..n_units).map(|_| self.sampler.draw(&mut state.rng)).guarded_collect();
         self.helpers.resize_with(self.helpers.len().max(threads), Searcher::default);
         let (shares, start) = (units.chunks(n_units.div_ceil(threads)), &*state);
         let outcomes = state.job.map_with(&mut self.helpers[..threads], shares, |helper, units| {

@@ -8,6 +8,7 @@ use super::column::{Column, CutFinder, FeatureSearch};
 use super::kernels::blocks::BlockKernel;
 use super::sparse::SparseNode;
 use crate::objective::NodeStats;
+use crate::runtime::memory::{GuardedVec, Room};
 use crate::runtime::simd::*;
 
 /// Gains are in the node's `gain_unit`, and zero for a feature with no allowed cut.
@@ -54,11 +55,11 @@ impl GainScanner {
             self.blocks.load(source.packed, block, &self.node);
             let has_missing = source.packed.has_missing(block);
             for half in self.blocks.best_gains(simd, &mut self.node, has_missing) {
-                gains.extend_from_slice(half.max(0.0).as_slice());
+                gains.room_for(LANES).extend_from_slice(half.max(0.0).as_slice());
             }
         }
         for &feature in unpacked {
-            gains.push(self.gain(simd, source, feature));
+            gains.guarded_push(self.gain(simd, source, feature));
         }
     }
 }

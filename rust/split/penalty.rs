@@ -6,6 +6,7 @@
 use crate::Result;
 use crate::data::{BLOCK, Packed, Table};
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::simd::*;
 
 /// A feature outside the used set competes with `(per_feature + by_depth)` times its gain, the
@@ -33,7 +34,7 @@ impl Penalty {
                 && largest(per_feature) + largest(by_depth) <= 1.0 + 1e-9,
             "gain factors must lie in [0, 1]"
         );
-        let narrow = |values: &[f64]| values.iter().map(|&value| value as f32).collect();
+        let narrow = |values: &[f64]| values.iter().map(|&value| value as f32).guarded_collect();
         Ok(Self {
             per_feature: narrow(per_feature),
             by_depth: narrow(if by_depth.is_empty() { &[0.0] } else { by_depth }),
@@ -89,7 +90,6 @@ impl Penalty {
 }
 
 /// The features that some split has used, which compete with their whole gain.
-#[derive(Clone)]
 pub struct UsedFeatures {
     order: Vec<u32>,
     /// The unpacked ones, and a compact copy of the packed ones.
@@ -99,6 +99,18 @@ pub struct UsedFeatures {
     /// lanes of the table's blocks.
     closed: Vec<u64>,
     pub(super) closed_lanes: Vec<u32>,
+}
+
+impl Clone for UsedFeatures {
+    fn clone(&self) -> Self {
+        Self {
+            order: memory::copied(&self.order),
+            unpacked: memory::copied(&self.unpacked),
+            packed: self.packed.clone(),
+            closed: memory::copied(&self.closed),
+            closed_lanes: memory::copied(&self.closed_lanes),
+        }
+    }
 }
 
 impl UsedFeatures {
@@ -112,8 +124,8 @@ impl UsedFeatures {
             order: Vec::new(),
             unpacked: Vec::new(),
             packed: Packed::growable(table.n_rows()),
-            closed: vec![0; n_features.div_ceil(64)],
-            closed_lanes: vec![0; table.packed.n_blocks()],
+            closed: memory::zeroed(n_features.div_ceil(64)),
+            closed_lanes: memory::zeroed(table.packed.n_blocks()),
         };
         for &feature in initial {
             ensure!((feature as usize) < n_features, "there is no feature {feature} to select");
@@ -139,11 +151,11 @@ impl UsedFeatures {
     }
 
     pub fn insert(&mut self, table: &Table, feature: usize) {
-        self.order.push(feature as u32);
+        self.order.guarded_push(feature as u32);
         self.close(table, feature);
         match table.packed_slot(feature) {
             Some(slot) => self.packed.push(&table.packed, slot),
-            None => self.unpacked.push(feature as i32),
+            None => self.unpacked.guarded_push(feature as i32),
         }
     }
 

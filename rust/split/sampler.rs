@@ -1,5 +1,6 @@
 //! The feature sampler: draws without replacement, in time proportional to the number of draws.
 
+use crate::runtime::memory::{GuardedCollect, Room};
 use crate::runtime::rng::Rng;
 
 /// A Fisher-Yates shuffle that is undone before the next one, so that a node's draws depend on its
@@ -20,7 +21,9 @@ impl FeatureSampler {
         self.moved.iter().for_each(|&at| self.order[at as usize] = at);
         self.moved.clear();
         if self.order.len() < size {
-            self.order = (0..size as u32).collect();
+            self.order = (0..size as u32).guarded_collect();
+            // Drawing is then spared a check.
+            self.moved.room_for(size);
         }
         self.size = size;
     }

@@ -109,7 +109,7 @@ impl Searcher {
             Some(cut) => cut,
             None => self.scan_winner(simd, source, feature, false)?,
         };
-        if cut.peak.step > 0 {
+        if cut.peak.window.is_some() {
             let mut search =
                 FeatureSearch { source, node: &mut self.node, column: &mut self.winner, feature };
             cut = self.cut_finder.refine(simd, &mut search, cut);
@@ -117,7 +117,7 @@ impl Searcher {
         let is_new = penalty.is_some_and(|(_, used)| used.can_enter(feature));
         let gain = f64::from(cut.peak.gain) * self.node.gain_unit;
         let score = if is_new { f64::from(state.best.score) * self.node.gain_unit } else { gain };
-        Some(Split { feature, bound: cut.peak.bounds[0], missing: cut.missing, gain, score })
+        Some(Split { feature, bound: cut.peak.bound, missing: cut.missing, gain, score })
     }
 
     /// The ranks that a split of `self.node` divides. `just_found` says that the last search
@@ -176,7 +176,7 @@ impl Searcher {
         if state.best.cut.is_none() {
             state.best.cut = self.scan_winner(simd, state.source, challenger, false);
         }
-        if !state.screened && state.best.cut.is_some_and(|cut| cut.peak.step == 0) {
+        if !state.screened && state.best.cut.is_some_and(|cut| cut.peak.window.is_none()) {
             return;
         }
         // A feature enters on exact gains only. Otherwise a duplicate of a used feature could win
@@ -189,6 +189,7 @@ impl Searcher {
             .feature
             .into_iter()
             .chain(used.unpacked.iter().map(|&feature| feature as usize));
+        let mut is_exact = false;
         for feature in rivals {
             if state.best.score <= to_beat(&incumbent) || state.job.check().is_err() {
                 break;
@@ -197,9 +198,14 @@ impl Searcher {
                 && cut.peak.gain > incumbent.score
             {
                 incumbent = Best { score: cut.peak.gain, feature: Some(feature), cut: None };
+                is_exact = true;
             }
         }
         if state.best.score <= to_beat(&incumbent) {
+            // A feature that won on its exact gain is split at that cut, which a screen may miss.
+            let exact_winner = incumbent.feature.filter(|_| is_exact);
+            incumbent.cut = exact_winner
+                .and_then(|feature| self.scan_winner(simd, state.source, feature, true));
             state.best = incumbent;
         }
     }

@@ -9,6 +9,7 @@ use fearless_simd_macros::simd;
 use super::column::Column;
 use crate::data::SparseRanks;
 use crate::objective::{FixedPair, NodeStats};
+use crate::runtime::memory::{GuardedVec, Room};
 use crate::runtime::simd::*;
 
 const NONE: u32 = u32::MAX;
@@ -49,7 +50,7 @@ impl SparseNode {
         } else {
             let is_member = scratch(&mut self.is_member, sparse.n_rows());
             self.members.drain(..).for_each(|row| is_member[row as usize] = false);
-            self.members.extend(node.rows());
+            self.members.room_for(node.len()).extend(node.rows());
             let positions = scratch(&mut self.position_of_row, sparse.n_rows());
             for (at, &row) in self.members.iter().enumerate() {
                 (is_member[row as usize], positions[row as usize]) = (true, at as i32);
@@ -60,9 +61,9 @@ impl SparseNode {
 
     fn index_rows(&mut self, sparse: &SparseRanks, node: &NodeStats) {
         self.present.iter().for_each(|&feature| self.heads[feature as usize] = NONE);
-        self.heads.resize(sparse.n_columns(), NONE);
+        self.heads.guarded_resize(sparse.n_columns(), NONE);
         let n_cells: usize = node.rows().iter().map(|&row| sparse.row(row as usize).len()).sum();
-        self.present.resize(n_cells.min(sparse.n_columns()) + 1, 0);
+        self.present.guarded_resize(n_cells.min(sparse.n_columns()) + 1, 0);
         let links = scratch(&mut self.links, n_cells);
         let (mut n_links, mut n_present) = (0, 0);
         for (position, &row) in node.rows().iter().enumerate().rev() {

@@ -1,12 +1,14 @@
 //! The kernels that score the cuts of one feature, with one cut in each of sixteen lanes.
 //!
-//! A *screen* tries cuts that are spread over the node's range of ranks, by `grid` or `histogram`.
-//! Every cut is tried by `all_pairs` in a small node, by `histogram` if each rank gets a bin, and
+//! A *screen* tries cuts that are spread over the node's range of ranks, by `grid` or `histogram`;
+//! `spacing` says where. Every cut is tried by `all_pairs` in a small node, by `histogram` if each rank gets a bin, and
 //! otherwise by `sorted`.
 
 use fearless_simd_macros::simd;
 
+use super::spacing::{Binning, EvenBins, LogitBins, grid_bounds};
 use crate::objective::{Channels, FixedPair, NOT_ALLOWED, Scorer, Sums};
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::simd::*;
 use crate::split::NodeRanks;
 
@@ -15,7 +17,7 @@ const PAIRS_ROWS: usize = 32;
 /// The same limit where a coarse screen is not an option: in a small table, or when every cut must
 /// be tried.
 const EXACT_PAIRS_ROWS: usize = 64;
-/// Up to this many rows for every two channels, sixteen evenly spaced cuts are tried.
+/// Up to this many rows for every two channels, sixteen cuts are tried.
 const GRID_ROWS: usize = 96;
 const MIN_BINS: usize = 32;
 const MAX_BINS: usize = 256;
@@ -24,10 +26,18 @@ const MAX_BINS: usize = 256;
 #[derive(Clone, Copy)]
 pub struct Peak {
     pub gain: f32,
-    /// The lowest and the highest bound with that gain. Only set if the gain exceeds the floor.
-    pub bounds: [i32; 2],
-    /// The distance between the cuts that were tried, or 0 if none was left out.
-    pub step: i32,
+    /// The lowest bound with that gain. Like `window`, it is only set if the gain exceeds the floor.
+    pub bound: i32,
+    /// If some cuts were left out, the nearest bounds on either side that were tried and are worse.
+    pub window: Option<[i32; 2]>,
+}
+
+impl Peak {
+    /// The best of all cuts.
+    #[inline(always)]
+    pub fn exact(gain: f32, bound: i32) -> Self {
+        Self { gain, bound, window: None }
+    }
 }
 
 /// What the kernels need besides ranks and channels.
@@ -38,35 +48,44 @@ pub struct Scoring<'a> {
     pub floor: f32,
 }
 
-/// The best gain so far in each lane.
+/// The best gain so far in each lane, and the place of its cut: a bound, a lane or a bin.
 struct Peaks<S: Simd> {
     gains: f32x16<S>,
-    bounds: i32x16<S>,
+    places: i32x16<S>,
 }
 
 impl<S: Simd> Peaks<S> {
     #[inline(always)]
     fn new(simd: S) -> Self {
-        Self { gains: f32x16::splat(simd, NOT_ALLOWED), bounds: i32x16::splat(simd, 0) }
+        Self { gains: f32x16::splat(simd, NOT_ALLOWED), places: i32x16::splat(simd, 0) }
     }
 
     #[inline(always)]
-    fn offer(&mut self, gains: f32x16<S>, bounds: i32x16<S>) {
+    fn offer(&mut self, gains: f32x16<S>, places: i32x16<S>) {
         let better = gains.simd_gt(self.gains);
         self.gains = better.select(gains, self.gains);
-        self.bounds = better.select(bounds, self.bounds);
+        self.places = better.select(places, self.places);
     }
 
+    /// `locate` gives the bound and the window, from the first and the last place with the best
+    /// gain. Mark it `#[inline(always)]`.
     #[inline(always)]
-    fn finish(self, floor: f32, step: i32) -> Peak {
+    fn finish(self, floor: f32, is_exact: bool, locate: impl FnOnce(i32, i32) -> [i32; 3]) -> Peak {
         let (simd, gain) = (self.gains.simd, self.gains.reduce_max());
-        let mut bounds = [0; 2];
+        let [mut from, mut bound, mut to] = [0; 3];
         if gain > floor {
             let best = self.gains.simd_eq(gain);
-            bounds[0] = best.select(self.bounds, i32x16::splat(simd, i32::MAX)).reduce_min();
-            bounds[1] = best.select(self.bounds, i32x16::splat(simd, i32::MIN)).reduce_max();
+            let first = best.select(self.places, i32x16::splat(simd, i32::MAX)).reduce_min();
+            let last = best.select(self.places, i32x16::splat(simd, i32::MIN)).reduce_max();
+            [from, bound, to] = locate(first, last);
         }
-        Peak { gain, bounds, step: if step > 1 { step } else { 0 } }
+        Peak { gain, bound, window: (!is_exact).then_some([from, to]) }
+    }
+
+    /// For places that are the bounds of all cuts.
+    #[inline(always)]
+    fn finish_exact(self, floor: f32) -> Peak {
+        self.finish(floor, true, |bound, _| [bound; 3])
     }
 }
 
@@ -97,9 +116,9 @@ struct RankedTerm {
 }
 
 impl CutKernels {
-    /// Tries every cut where that is cheap, and otherwise cuts spread evenly over the node's own
-    /// range of ranks. `finest` asks for the most bins, whatever the node's size. The choice
-    /// depends on the data alone, never on the CPU.
+    /// Tries every cut where that is cheap, and otherwise cuts spread over the node's own range of
+    /// ranks. `finest` asks for the most bins, whatever the node's size. The choice depends on the
+    /// data alone, never on the CPU.
     #[inline(always)]
     pub fn screen<S: Simd>(
         &mut self,
@@ -117,7 +136,7 @@ impl CutKernels {
         } else if ranks.len <= if finest { EXACT_PAIRS_ROWS } else { PAIRS_ROWS } {
             all_pairs(simd, ranks, channels, scoring)
         } else if finest {
-            self.histogram(simd, ranks, channels, scoring, MAX_BINS)
+            self.histogram(simd, ranks, channels, scoring, EvenBins::new(ranks, MAX_BINS))
         } else {
             // Scoring a bin costs about as much as adding a few rows, once for each channel.
             let rows_per_two_channels = ranks.len / channels.n_channels().div_ceil(2);
@@ -125,8 +144,32 @@ impl CutKernels {
                 return grid(simd, ranks, channels, scoring);
             }
             let bins = (rows_per_two_channels / 6).next_power_of_two().clamp(MIN_BINS, MAX_BINS);
-            self.histogram(simd, ranks, channels, scoring, bins)
+            if span < bins {
+                self.histogram(simd, ranks, channels, scoring, EvenBins::new(ranks, bins))
+            } else {
+                self.histogram(simd, ranks, channels, scoring, LogitBins::new(ranks, bins))
+            }
         }
+    }
+
+    /// Narrows down the cuts in a screen's window. Tries them all, unless that needs a sort.
+    #[simd]
+    pub fn narrow<S: Simd>(
+        &mut self,
+        simd: S,
+        ranks: &NodeRanks,
+        channels: &Channels,
+        scoring: &mut Scoring,
+    ) -> Peak {
+        if ranks.len <= EXACT_PAIRS_ROWS {
+            return all_pairs(simd, ranks, channels, scoring);
+        }
+        let bins = if ((ranks.high - ranks.low) as usize) < MAX_BINS {
+            MAX_BINS
+        } else {
+            (ranks.len / 4).next_power_of_two().clamp(MIN_BINS, MAX_BINS)
+        };
+        self.histogram(simd, ranks, channels, scoring, EvenBins::new(ranks, bins))
     }
 
     /// Tries every cut.
@@ -138,19 +181,17 @@ impl CutKernels {
         channels: &Channels,
         scoring: &mut Scoring,
     ) -> Peak {
-        if ranks.len <= EXACT_PAIRS_ROWS {
-            all_pairs(simd, ranks, channels, scoring)
-        } else if ((ranks.high - ranks.low) as usize) < MAX_BINS {
-            self.histogram(simd, ranks, channels, scoring, MAX_BINS)
+        if ranks.len <= EXACT_PAIRS_ROWS || ((ranks.high - ranks.low) as usize) < MAX_BINS {
+            self.narrow(simd, ranks, channels, scoring)
         } else {
             self.sorted(simd, ranks, channels, scoring)
         }
     }
 
-    /// Tries the cuts between at most `bins` bins, which divide the node's range of ranks evenly:
+    /// Tries the cuts between bins:
     ///
     /// ```text
-    /// for each row: histogram[(rank - lowest rank) >> shift] += its term
+    /// for each row: histogram[the bin of its rank] += its term
     /// replace the histogram by its running sum, which is the left side of each cut
     /// score the cuts, sixteen at a time
     /// ```
@@ -161,15 +202,13 @@ impl CutKernels {
         ranks: &NodeRanks,
         channels: &Channels,
         scoring: &mut Scoring,
-        bins: usize,
+        binning: impl Binning,
     ) -> Peak {
-        let span = (ranks.high - ranks.low) as u32;
-        let shift = (u32::BITS - span.leading_zeros()).saturating_sub(bins.ilog2());
         // The last bin lies to the right of every cut.
-        let n_cuts = padded((span >> shift) as usize);
+        let n_cuts = padded(binning.bins(i32x16::splat(simd, ranks.high))[0] as usize);
         let bin_of_row = scratch(&mut self.bin_of_row, ranks.chunks().len());
         for (bins, chunk) in bin_of_row.iter_mut().zip(ranks.chunks()) {
-            *bins = low_bytes((i32x16::load_array_ref(simd, chunk) - ranks.low) >> shift);
+            *bins = low_bytes(binning.bins(i32x16::load_array_ref(simd, chunk)));
         }
         let histograms = scratch(&mut self.histograms, channels.n_channels());
         for (channel, Histogram(histogram)) in histograms.iter_mut().enumerate() {
@@ -197,9 +236,19 @@ impl CutKernels {
                     Sums::from_pairs(simd, &histograms[channel].0.as_chunks().0[first / LANES])
                 },
             );
-            peaks.offer(gains, ((lane_numbers(simd) + (first as i32 + 1)) << shift) + ranks.low);
+            peaks.offer(gains, lane_numbers(simd) + (first as i32 + 1));
         }
-        peaks.finish(scoring.floor, 1 << shift)
+        peaks.finish(
+            scoring.floor,
+            binning.is_exact(),
+            #[inline(always)]
+            |first, last| {
+                let before = lane_numbers(simd) + (first - 1);
+                let bins = first_lanes(simd, 2).select(before, i32x16::splat(simd, last + 1));
+                let starts = binning.starts(bins);
+                [starts[0], starts[1], starts[2]]
+            },
+        )
     }
 
     /// Tries every cut, by sorting:
@@ -221,7 +270,7 @@ impl CutKernels {
         for channel in 0..channels.n_channels() {
             let (rows, terms) = channels.channel(channel);
             let pairs = ranks.ranks[rows].iter().zip(terms);
-            self.ranked_terms.extend(pairs.map(|(&rank, &term)| RankedTerm {
+            self.ranked_terms.guarded_extend(pairs.map(|(&rank, &term)| RankedTerm {
                 rank,
                 channel: channel as u32,
                 term,
@@ -253,7 +302,7 @@ impl CutKernels {
             );
             peaks.offer(gains, i32x16::load_array(simd, bounds));
         }
-        peaks.finish(scoring.floor, 0)
+        peaks.finish_exact(scoring.floor)
     }
 }
 
@@ -291,13 +340,18 @@ fn all_pairs<S: Simd>(
         let bounds = i32x16::load_array_ref(simd, chunk);
         peaks.offer(gains_at(bounds, ranks, channels, scoring), bounds);
     }
-    peaks.finish(scoring.floor, 0)
+    peaks.finish_exact(scoring.floor)
 }
 
-/// As [`all_pairs`], for just sixteen bounds that are evenly spaced over the range of ranks.
+/// As [`all_pairs`], for just sixteen bounds.
 #[inline(always)]
 fn grid<S: Simd>(simd: S, ranks: &NodeRanks, channels: &Channels, scoring: &mut Scoring) -> Peak {
-    let step = (ranks.high - ranks.low) / (LANES as i32 + 1) + 1;
-    let bounds = (lane_numbers(simd) + 1) * step + ranks.low;
-    Peaks { gains: gains_at(bounds, ranks, channels, scoring), bounds }.finish(scoring.floor, step)
+    let bounds = grid_bounds(simd, ranks);
+    let gains = gains_at(bounds, ranks, channels, scoring);
+    Peaks { gains, places: lane_numbers(simd) }.finish(
+        scoring.floor,
+        ranks.high - ranks.low <= LANES as i32,
+        #[inline(always)]
+        |first, last| [first - 1, first, last + 1].map(|lane| bounds[lane.clamp(0, 15) as usize]),
+    )
 }

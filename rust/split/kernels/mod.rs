@@ -14,4 +14,5 @@ pub mod batched;
 pub mod blocks;
 pub mod cuts;
 mod network;
+mod spacing;
 pub mod tiny;
