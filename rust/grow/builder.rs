@@ -19,6 +19,8 @@ pub struct Builder {
     tree: Tree,
     /// The splits. Until `finish`, the rule of each holds the rows on either side of its cut.
     splits: Vec<u32>,
+    /// For a split with its own order of levels, where that starts among the tree's.
+    own_orders: HashMap<u32, u32>,
 }
 
 impl Builder {
@@ -28,6 +30,7 @@ impl Builder {
         let (nodes, stats) = (pages::mapped(expected), pages::mapped(expected));
         self.tree = Tree { nodes, stats, risk_exponent, ..Tree::default() };
         self.splits.clear();
+        self.own_orders.clear();
         self.add_nodes::<1>();
     }
 
@@ -75,6 +78,11 @@ impl Builder {
         left
     }
 
+    /// Gives a split its own order of levels, in place of the tree's.
+    pub fn set_order(&mut self, id: u32, order: &[i32]) {
+        self.own_orders.insert(id, store_order(&mut self.tree.level_ranks, order));
+    }
+
     /// Reads the values of the rows beside each cut, and puts its threshold midway between them.
     pub fn finish(&mut self, plan: &GrowthPlan, orders: &LevelOrders) -> Tree {
         let mut tree = std::mem::take(&mut self.tree);
@@ -91,20 +99,22 @@ impl Builder {
             plan.matrix.gather(cells[..ids.len()].as_flattened(), values.as_flattened_mut());
             for (&[below, above], &id) in values.iter().zip(ids) {
                 let node = &mut tree.nodes[id as usize];
-                let rule = match orders.of(node.feature()) {
-                    None => Rule::Above(threshold(below, above)),
-                    Some(order) => {
-                        let first = *first_ranks.entry(node.feature()).or_insert_with(|| {
-                            tree.level_ranks
-                                .guarded_extend(order[1..].iter().map(|&rank| rank as u16));
-                            (tree.level_ranks.len() + 1 - order.len()) as u32
-                        });
-                        let rank = |code: f64| {
-                            if code.is_nan() { code } else { order[code as usize + 1].into() }
-                        };
-                        let lowest_right = threshold(rank(below), rank(above)).floor() + 1.0;
-                        Rule::FromRank { first, rank: lowest_right.min(order.len() as f64) as u32 }
-                    }
+                let (feature, table) = (node.feature(), plan.table);
+                let n_levels = if table.has_categories { table.levels[feature] } else { 0 };
+                let rule = if n_levels == 0 {
+                    Rule::Above(threshold(below, above))
+                } else {
+                    let first = *self.own_orders.get(&id).unwrap_or_else(|| {
+                        first_ranks.entry(feature).or_insert_with(|| {
+                            let order = orders.of(feature).expect("it has levels");
+                            store_order(&mut tree.level_ranks, order)
+                        })
+                    });
+                    let ranks = &tree.level_ranks[first as usize..];
+                    let rank =
+                        |code: f64| if code.is_nan() { code } else { ranks[code as usize].into() };
+                    let lowest_right = threshold(rank(below), rank(above)).floor() + 1.0;
+                    Rule::FromRank { first, rank: lowest_right.min(f64::from(n_levels + 1)) as u32 }
                 };
                 *node = Node::split(node.feature(), rule, node.missing_right(), node.left());
             }
@@ -114,6 +124,13 @@ impl Builder {
         tree.entries.shrink_to_fit();
         tree
     }
+}
+
+/// Appends an order's ranks by category code, and returns where they start.
+fn store_order(level_ranks: &mut Vec<u16>, order: &[i32]) -> u32 {
+    let first = level_ranks.len();
+    level_ranks.guarded_extend(order[1..].iter().map(|&rank| rank as u16));
+    first as u32
 }
 
 /// NaN on one side asks for a threshold that sets missing values apart.

@@ -9,7 +9,7 @@ use crate::objective::{NodeStats, Target};
 use crate::runtime::rng::Rng;
 use crate::runtime::simd::*;
 use crate::split::{
-    Candidates, FeatureThreads, LevelOrders, RankSource, Searcher, Split, UsedFeatures,
+    Candidates, FeatureThreads, LevelOrders, NodeOrders, RankSource, Searcher, Split, UsedFeatures,
 };
 
 /// The data and the rules of one tree, or of subtrees that grow on a copy of their rows. Threads
@@ -45,6 +45,19 @@ impl<'a> TreeContext<'a> {
             max_features: plan.limits.max_features,
             table_rows: None,
         }
+    }
+
+    /// Buffers for the nodes' own orders of levels, if they have any.
+    #[inline(always)]
+    pub fn node_orders(&self) -> Option<NodeOrders<'a>> {
+        self.source.orders.filter(|_| self.plan.orders_levels_by_node).map(NodeOrders::new)
+    }
+
+    /// The context of a node, which may have its own orders of levels.
+    #[inline(always)]
+    pub fn with_orders<'b>(&'b self, orders: Option<&'b LevelOrders<'b>>) -> TreeContext<'b> {
+        let source = RankSource { orders: orders.or(self.source.orders), ..self.source };
+        TreeContext { source, ..*self }
     }
 
     /// The table's row for one of this context's. [`NO_ROW`] stays as it is.

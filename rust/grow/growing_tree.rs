@@ -40,7 +40,14 @@ pub struct GrowingTree<'a, 'u> {
     pub used: Option<&'a mut Cow<'u, UsedFeatures>>,
 }
 
-impl GrowingTree<'_, '_> {
+impl<'u> GrowingTree<'_, 'u> {
+    /// The same tree, for one node that has a context of its own.
+    #[inline(always)]
+    pub fn in_context<'b>(&'b mut self, context: &'b TreeContext<'b>) -> GrowingTree<'b, 'u> {
+        let used = self.used.as_deref_mut();
+        GrowingTree { context, builder: self.builder, buffers: self.buffers, used }
+    }
+
     /// The buffers, and the used features to search with.
     #[inline(always)]
     pub fn search_parts(&mut self) -> (&mut Buffers, Option<&UsedFeatures>) {
@@ -110,6 +117,11 @@ impl GrowingTree<'_, '_> {
             missing::go_right(split.missing.is_some(), went_right, n_right > n_left);
         let nearest = division.nearest.map(|row| context.table_row(row));
         let id = self.builder.set_split(node.id, split.feature, missing_right, nearest);
+        if context.plan.orders_levels_by_node
+            && let Some(order) = context.source.order(split.feature)
+        {
+            self.builder.set_order(node.id, order);
+        }
 
         // The seed itself starts the stream that drew the node's candidates.
         let (mut seeds, depth) = (Rng::from_bits(!node.seed), node.depth + 1);

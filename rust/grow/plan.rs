@@ -22,6 +22,8 @@ pub struct GrowthPlan<'a> {
     /// The features that are not packed.
     pub(super) unpacked: Vec<i32>,
     pub(super) fast_paths: FastPaths,
+    /// Whether every node puts the levels of categories in an order of its own.
+    pub(super) orders_levels_by_node: bool,
     /// Present if the trees grow on histograms.
     pub(super) bins: Option<BinnedTable>,
 }
@@ -57,18 +59,20 @@ impl<'a> GrowthPlan<'a> {
             job,
             unpacked: unpacked.map(|feature| feature as i32).guarded_collect(),
             fast_paths: FastPaths::new(limits, table),
+            orders_levels_by_node: false,
             bins: None,
         })
     }
 
     /// Prepares for boosted trees, whose targets must be least squares with a mean near zero. They
-    /// then grow on histograms, if that is faster.
+    /// then order levels in every node, and grow on histograms if that is faster.
     pub fn for_boosting(mut self) -> Result<Self> {
         let Self { table, limits, job, .. } = self;
         ensure!(
             self.fast_paths.allows_histograms,
             "boosted trees grow best first on all features, without constraints or pruning"
         );
+        self.orders_levels_by_node = table.has_categories;
         let leaves = limits.max_leaves.unwrap_or(1);
         if let Some(max_bins) = BinnedTable::bin_budget(table, leaves) {
             self.bins =

@@ -27,6 +27,8 @@ pub struct TreeChannels {
     pub scorer: Scorer,
     /// The least risk that tells a real gain from rounding error.
     pub min_gain: f64,
+    /// The fixed-point units in one of weight, and in one of weighted value.
+    scales: [f64; 2],
     /// A node's gain unit times its fixed-point weight.
     gain_scale: f64,
     /// Whether every row in the bag has weight one, so that weights count the rows.
@@ -82,6 +84,7 @@ impl TreeChannels {
         let scorer = &mut self.scorer;
         scorer.layout = if counted { Layout::OutputsAndCount } else { Layout::Outputs };
         (scorer.is_simple, scorer.min_weight, scorer.min_rows) = (!counted, 1, min_rows as i32);
+        self.scales = [weight_scale, value_scale];
         self.gain_scale = weight_scale / value_scale / value_scale;
         self.min_gain = NEGLIGIBLE * magnitude * (magnitude / total);
     }
@@ -94,6 +97,12 @@ impl TreeChannels {
         (self.scorer.weight, self.scorer.rows) =
             (totals[0] as i32, totals[self.n_channels - 1] as i32);
         self.gain_scale / f64::from(self.scorer.weight)
+    }
+
+    /// The weight and the weighted value that a sum of terms stands for.
+    #[inline(always)]
+    pub fn unscaled(&self, sum: FixedPair) -> (f64, f64) {
+        (f64::from(sum as i32) / self.scales[0], (sum >> 32) as f64 / self.scales[1])
     }
 
     /// The stats and the mean of some rows, computed from their unrounded values.

@@ -1,5 +1,5 @@
-//! Each tree puts a categorical feature's levels in the order of their mean target, and then splits
-//! it like a number.
+//! Each tree of a forest puts a categorical feature's levels in the order of their mean target, and
+//! then splits it like a number.
 //!
 //! At the root that finds the best subset of levels for one output or two classes. Ordering again
 //! in every node would fit noise once levels have few rows left, and ordering once for the forest
@@ -9,6 +9,8 @@ use std::sync::OnceLock;
 
 use crate::data::{MISSING, Table};
 use crate::objective::Target;
+use crate::runtime::memory;
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::rng::{Purpose, Rng};
 
 /// Power iterations toward the first principal component of the levels' mean outputs.
@@ -18,11 +20,11 @@ const ITERATIONS: usize = 6;
 const MAX_TRUSTED_LEVELS: usize = 32;
 
 pub struct LevelOrders<'a> {
-    table: &'a Table,
-    target: &'a Target,
+    pub(super) table: &'a Table,
+    pub(super) target: &'a Target,
     /// The rows that the tree drew, and a weight for every row of the table.
     rows: &'a [i32],
-    weights: &'a [f64],
+    pub(super) weights: &'a [f64],
     seed: u64,
     /// Made on first use; empty if no feature is categorical.
     orders: Vec<OnceLock<Vec<i32>>>,
@@ -37,7 +39,7 @@ impl<'a> LevelOrders<'a> {
         seed: u64,
     ) -> Self {
         let count = if table.has_categories { table.n_columns() } else { 0 };
-        Self { table, target, rows, weights, seed, orders: vec![OnceLock::new(); count] }
+        Self { table, target, rows, weights, seed, orders: memory::filled(OnceLock::new(), count) }
     }
 
     /// For a categorical feature, the tree's rank for each of the table's ranks.
@@ -47,15 +49,21 @@ impl<'a> LevelOrders<'a> {
         Some(order.get_or_init(|| self.order(feature)))
     }
 
+    /// A copy without the orders made so far.
+    pub(super) fn unordered(&self) -> Self {
+        Self::new(self.table, self.target, self.rows, self.weights, self.seed)
+    }
+
+    /// A categorical feature's order, to be replaced.
+    pub(super) fn order_mut(&mut self, feature: usize) -> &mut Vec<i32> {
+        self.orders[feature].get_or_init(Vec::new);
+        self.orders[feature].get_mut().expect("it was just set")
+    }
+
     #[inline(never)]
     fn order(&self, feature: usize) -> Vec<i32> {
-        let mut rng = Rng::new(self.seed, Purpose::Levels, feature as u64);
-        let scores = self.scores(feature, &mut rng);
-        let mut ranks: Vec<usize> = (1..scores.len()).collect();
-        rng.shuffle(&mut ranks);
-        ranks.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
-        let mut order = vec![MISSING; scores.len()];
-        ranks.iter().enumerate().for_each(|(position, &rank)| order[rank] = position as i32 + 1);
+        let (mut rng, mut order) = (Rng::new(self.seed, Purpose::Levels, feature as u64), vec![]);
+        rank_by_scores(&self.scores(feature, &mut rng), &mut rng, &mut Vec::new(), &mut order);
         order
     }
 
@@ -70,7 +78,8 @@ impl<'a> LevelOrders<'a> {
         let mut axis: Vec<f64> = (0..n_outputs).map(|_| rng.unit() - 0.5).collect();
         let mut remaining = if target.only_column().is_some() { 1 } else { ITERATIONS };
         loop {
-            let mut levels = vec![LevelSums::default(); self.table.levels[feature] as usize + 1];
+            let mut levels =
+                memory::filled(LevelSums::default(), self.table.levels[feature] as usize + 1);
             if let Some(y) = target.only_column() {
                 drawn().for_each(|(row, rank)| {
                     levels[rank].add(self.weights[row], y[row] - y[origin])
@@ -84,16 +93,13 @@ impl<'a> LevelOrders<'a> {
                     levels[rank].add(self.weights[row], along);
                 }
             }
-            let total = |part: fn(&LevelSums) -> f64| levels.iter().map(part).sum::<f64>();
-            let mean = total(|level| level.sum) / total(|level| level.weight);
-            let deviation = |level: &LevelSums| {
-                if level.weight > 0.0 { level.sum / level.weight - mean } else { 0.0 }
-            };
-            let mut scores: Vec<f64> = levels.iter().map(deviation).collect();
+            let mut scores = Vec::new();
+            LevelSums::deviations(&levels, &mut scores);
             remaining -= 1;
             if remaining == 0 {
                 if levels.len() > MAX_TRUSTED_LEVELS + 2 {
-                    draw_posterior_means(&levels, &mut scores, rng);
+                    let squares = levels.iter().map(|level| level.squares).sum();
+                    draw_posterior_means(&levels, squares, &mut scores, rng);
                 }
                 return scores;
             }
@@ -109,16 +115,44 @@ impl<'a> LevelOrders<'a> {
     }
 }
 
+/// Sets `order` to each rank's place among the scores, with ties in random order. Missing values
+/// keep their rank. `sorted` is scratch space.
+pub(super) fn rank_by_scores(
+    scores: &[f64],
+    rng: &mut Rng,
+    sorted: &mut Vec<usize>,
+    order: &mut Vec<i32>,
+) {
+    sorted.clear();
+    sorted.guarded_extend(1..scores.len());
+    rng.shuffle(sorted);
+    sorted.sort_by(|&a, &b| scores[a].total_cmp(&scores[b]));
+    order.guarded_resize(scores.len(), MISSING);
+    sorted.iter().enumerate().for_each(|(position, &rank)| order[rank] = position as i32 + 1);
+}
+
 /// Weighted sums over one level's rows.
 #[derive(Clone, Copy, Default)]
-struct LevelSums {
-    weight: f64,
-    squared_weights: f64,
-    sum: f64,
+pub struct LevelSums {
+    pub weight: f64,
+    pub(super) squared_weights: f64,
+    pub sum: f64,
     squares: f64,
 }
 
 impl LevelSums {
+    /// Each level's mean less the overall mean, or zero for a level without rows.
+    pub(super) fn deviations(levels: &[Self], deviations: &mut Vec<f64>) {
+        let total = |part: fn(&Self) -> f64| levels.iter().map(part).sum::<f64>();
+        let mean = total(|level| level.sum) / total(|level| level.weight);
+        deviations.clear();
+        deviations.guarded_extend(
+            levels.iter().map(|level| {
+                if level.weight > 0.0 { level.sum / level.weight - mean } else { 0.0 }
+            }),
+        );
+    }
+
     fn add(&mut self, weight: f64, value: f64) {
         self.weight += weight;
         self.squared_weights += weight * weight;
@@ -130,15 +164,21 @@ impl LevelSums {
 /// Replaces the levels' deviations by a draw from their posterior under a random-effects model.
 /// Means of a few rows are mostly noise, and an order by them would promise a gain that new rows do
 /// not keep. A draw follows them only as far as the levels differ by more than chance.
-fn draw_posterior_means(levels: &[LevelSums], deviations: &mut [f64], rng: &mut Rng) {
+/// `squares` is the sum of all levels' squares.
+pub(super) fn draw_posterior_means(
+    levels: &[LevelSums],
+    squares: f64,
+    deviations: &mut [f64],
+    rng: &mut Rng,
+) {
     let drawn = || levels.iter().zip(&*deviations).filter(|(level, _)| level.weight > 0.0);
     let total = |part: fn(&LevelSums, f64) -> f64| {
         drawn().map(|(level, &deviation)| part(level, deviation)).sum::<f64>()
     };
     let (weight, repeats) =
         (total(|level, _| level.weight), total(|level, _| level.squared_weights / level.weight));
-    let within = total(|level, _| level.squares - level.sum * (level.sum / level.weight)).max(0.0)
-        / (weight - repeats);
+    let within = (squares - total(|level, _| level.sum * (level.sum / level.weight))).max(0.0)
+        / (weight - repeats).max(0.0);
     let by_chance = within * (repeats - total(|level, _| level.squared_weights) / weight);
     let spread = total(|level, deviation| level.weight * deviation * deviation);
     // NaN, when no level has two rows, becomes zero as well.

@@ -1,7 +1,9 @@
 //! Puts each feature's ranks into at most 128 bins, once for all trees, and sums rows' terms by
 //! bin.
 //!
-//! A row's bins lie side by side, so that one visit to the row serves sixteen features.
+//! A row's bins lie side by side, so that one visit to the row serves sixteen features. A
+//! *wide* feature has more levels than that many bins. It keeps one for each, and is summed from
+//! its ranks.
 
 use std::ops::Range;
 
@@ -73,8 +75,9 @@ impl BinScale {
 
 pub struct BinnedTable {
     /// The features that are not packed, except sparse ones with too few stored cells to fill a
-    /// leaf.
+    /// leaf. The wide ones come last.
     pub features: Vec<i32>,
+    n_narrow: usize,
     pub scales: Vec<BinScale>,
     /// Each feature's first bin, and then the number of all bins.
     starts: Vec<usize>,
@@ -97,7 +100,7 @@ impl BinnedTable {
         suits.then(|| (MAX_TREE_BINS / n_leaves).checked_sub(3 * table.n_columns()))?
     }
 
-    /// `None` if there would be more than `max_bins`, or a level could not have a bin of its own.
+    /// `None` if there would be more than `max_bins`.
     pub fn new(
         table: &Table,
         unpacked: &[i32],
@@ -109,8 +112,13 @@ impl BinnedTable {
         if let Some(sparse) = &table.sparse {
             features.retain(|&feature| sparse.column(feature as usize).len() >= min_rows);
         }
+        features.sort_unstable_by_key(|&feature| (is_wide(table, feature), feature));
+        let n_narrow = features.partition_point(|&feature| !is_wide(table, feature));
         let scales = job.map(&features, |(): &mut (), &feature| {
             let mut largest = table.levels[feature as usize] as usize;
+            if is_wide(table, feature) {
+                return Ok(BinScale::new(largest, largest + 1));
+            }
             let of_zero =
                 table.for_each_rank(feature as usize, |_, rank| largest = largest.max(rank));
             let max_bins = table.sparse.as_ref().map_or(BINS, |sparse| {
@@ -121,20 +129,29 @@ impl BinnedTable {
         let mut starts = vec![0];
         for (place, scale) in scales.iter().enumerate() {
             starts.guarded_push(
-                starts[place] + if table.sparse.is_some() { scale.n_bins() } else { BINS },
+                starts[place] + scale.n_bins().max(if table.sparse.is_some() { 0 } else { BINS }),
             );
         }
-        if starts[features.len()] > max_bins
-            || table.levels.iter().any(|&levels| levels as usize >= BINS)
-            || features.is_empty() && table.packed.n_blocks() == 0
+        if starts[features.len()] > max_bins || features.is_empty() && table.packed.n_blocks() == 0
         {
             return Ok(None);
         }
         let cells = match &table.sparse {
             Some(ranks) => StoredBins::Sparse(SparseBins::new(ranks, &features, &scales, &starts)),
-            None => StoredBins::Dense(dense_groups(table, &features, &scales, job)?),
+            None => StoredBins::Dense(dense_groups(
+                table,
+                &features[..n_narrow],
+                &scales[..n_narrow],
+                job,
+            )?),
         };
-        Ok(Some(Self { features, scales, starts, cells }))
+        Ok(Some(Self { features, n_narrow, scales, starts, cells }))
+    }
+
+    /// The position of a feature that is not packed, in a dense table.
+    pub fn place(&self, table: &Table, feature: usize) -> usize {
+        let key = |&feature: &i32| (is_wide(table, feature), feature);
+        self.features.binary_search_by_key(&key(&(feature as i32)), key).expect("it is binned")
     }
 
     /// The part of a node's sums that belongs to the feature at this position.
@@ -159,6 +176,7 @@ impl BinnedTable {
     /// The channels of a row lie side by side in `terms`, and so do those of a bin.
     pub fn sum(
         &self,
+        table: &Table,
         rows: &[i32],
         terms: &[FixedPair],
         n_channels: usize,
@@ -177,9 +195,14 @@ impl BinnedTable {
         match &self.cells {
             StoredBins::Dense(groups) => {
                 let bands = rows.chunks(TASK_ROWS);
-                let tasks = bands.flat_map(|rows| (0..groups.len()).map(move |at| (rows, at)));
+                let n_parts = groups.len() + n_features - self.n_narrow;
+                let tasks = bands.flat_map(|rows| (0..n_parts).map(move |at| (rows, at)));
                 job.map_with(sums, tasks, |sums, (rows, group)| {
-                    let width = GROUP.min(n_features - group * GROUP);
+                    if let Some(wide) = group.checked_sub(groups.len()) {
+                        self.add_wide(table, self.n_narrow + wide, rows, terms, n_channels, sums);
+                        return Ok(());
+                    }
+                    let width = GROUP.min(self.n_narrow - group * GROUP);
                     let add = if n_channels == 1 { kernel::<1>(width) } else { kernel::<2>(width) };
                     add(
                         &groups[group],
@@ -203,6 +226,28 @@ impl BinnedTable {
         }
         Ok(())
     }
+
+    fn add_wide(
+        &self,
+        table: &Table,
+        place: usize,
+        rows: &[i32],
+        terms: &[FixedPair],
+        n_channels: usize,
+        sums: &mut [FixedPair],
+    ) {
+        let ranks = table.ranks.column(self.features[place] as usize);
+        let sums = &mut sums[self.starts[place] * n_channels..];
+        for channel in 0..n_channels {
+            for row in rows.iter().map(|&row| row as usize) {
+                sums[ranks.rank(row) * n_channels + channel] += terms[row * n_channels + channel];
+            }
+        }
+    }
+}
+
+fn is_wide(table: &Table, feature: i32) -> bool {
+    table.levels[feature as usize] as usize >= BINS
 }
 
 fn dense_groups(

@@ -1,16 +1,19 @@
 //! The best-first loop over histograms.
 
+use std::iter::once;
+
 use fearless_simd_macros::simd;
 
 use super::binning::BinnedTable;
 use super::splitting::HistogramSearcher;
 use super::sums::{Histograms, Summands};
 use crate::Result;
+use crate::data::Table;
 use crate::grow::frontier::{BestFirstQueue, OpenNode, SearchedNode};
 use crate::grow::growing_tree::{Buffers, GrowingTree};
 use crate::runtime::rng::Rng;
 use crate::runtime::simd::*;
-use crate::split::Split;
+use crate::split::{LevelOrders, NodeOrders, Split};
 use crate::tree::{Entry, Tree};
 
 /// Records the stats of leaves only; [`sum_up_stats`] adds those of the splits.
@@ -31,10 +34,11 @@ impl HistogramGrower {
         root: OpenNode,
     ) -> Result<()> {
         self.start(simd, tree, bins, root)?;
+        let mut node_orders = tree.context.node_orders();
         while !tree.has_all_leaves() {
             tree.context.plan.job.check()?;
             while let Some(node) = self.queue.unsearched.pop_front() {
-                let split = self.search(simd, tree, bins, &node)?;
+                let split = self.search(simd, tree, bins, &node, node_orders.as_mut())?;
                 self.queue.searched.push(SearchedNode { node, split });
             }
             let Some(SearchedNode { node, split }) = self.queue.searched.pop() else { break };
@@ -42,6 +46,12 @@ impl HistogramGrower {
                 self.make_leaf(tree, &node);
                 continue;
             };
+            let orders = node_orders.as_mut().map(|own| {
+                self.order_levels(own, tree.context.plan.table, bins, &node, once(split.feature))
+            });
+            let context = tree.context;
+            let context = context.with_orders(orders);
+            let tree = &mut tree.in_context(&context);
             let split = self.refine(simd, tree, &node, split);
             let children = tree.divide(simd, &node, &split, true);
             self.histograms.divide(&node, children);
@@ -70,7 +80,7 @@ impl HistogramGrower {
         let (weights, min_rows) = (context.bag.weights(), context.rules.min_rows_leaf);
         channels.quantize(simd, context.target, weights, root.len as usize, min_rows);
         self.queue.start(root);
-        let summands = Summands { plan: context.plan, bins, channels, rows: &tree.buffers.rows };
+        let summands = Summands { context, bins, channels, rows: &tree.buffers.rows };
         self.histograms.start(&summands, &root, tree.buffers.searchers.len())
     }
 
@@ -82,15 +92,20 @@ impl HistogramGrower {
         tree: &mut GrowingTree,
         bins: &BinnedTable,
         node: &OpenNode,
+        node_orders: Option<&mut NodeOrders>,
     ) -> Result<Option<Split>> {
         let context = tree.context;
         // Of the other rules, `FastPaths` has excluded all but purity, which shows as no gain.
         if !context.rules.shape_may_split(node) {
             return Ok(None);
         }
+        let (channels, rows) = (&self.searcher.channels, &tree.buffers.rows);
+        self.histograms.update(&Summands { context, bins, channels, rows })?;
+        let features = bins.features.iter().map(|&feature| feature as usize);
+        let orders = node_orders
+            .map(|own| self.order_levels(own, tree.context.plan.table, bins, node, features));
+        let context = context.with_orders(orders);
         let (Buffers { searchers, rows, .. }, used) = tree.search_parts();
-        let channels = &self.searcher.channels;
-        self.histograms.update(&Summands { plan: context.plan, bins, channels, rows })?;
         let histogram = self.histograms.of(node);
         let (candidates, rng) = (context.candidates(node.depth, used), Rng::from_bits(node.seed));
         let split = self.searcher.search(simd, histogram, bins, &context.source, &candidates, rng);
@@ -103,6 +118,33 @@ impl HistogramGrower {
             return Ok(context.search(simd, &mut searchers[0], node, used, None));
         }
         Ok(split.filter(|split| split.gain >= context.rules.min_gain))
+    }
+
+    /// Orders the levels of some features by their sums in the node's histogram.
+    fn order_levels<'o, 'a>(
+        &mut self,
+        orders: &'o mut NodeOrders<'a>,
+        table: &Table,
+        bins: &BinnedTable,
+        node: &OpenNode,
+        features: impl Iterator<Item = usize>,
+    ) -> &'o LevelOrders<'a> {
+        let (histogram, channels) = (self.histograms.of(node), &self.searcher.channels);
+        orders.by_sums(
+            &histogram.moments,
+            node.len as usize,
+            node.seed,
+            features,
+            |feature, levels| {
+                let place = bins.place(table, feature);
+                let cells = bins.of(place, &histogram.sums, channels.n_channels);
+                for (level, &sum) in
+                    levels.iter_mut().zip(cells.iter().step_by(channels.n_channels))
+                {
+                    (level.weight, level.sum) = channels.unscaled(sum);
+                }
+            },
+        )
     }
 
     /// Moves a cut to the best rank near it. That leaves the node's rows and the feature's ranks in

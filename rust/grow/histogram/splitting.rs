@@ -44,7 +44,7 @@ struct BestBinCut {
 #[derive(Default)]
 pub struct HistogramSearcher {
     pub channels: TreeChannels,
-    /// A categorical feature's bins in the tree's order, or a window's sums by rank.
+    /// A categorical feature's bins in the node's order, or a window's sums by rank.
     cells: Vec<FixedPair>,
     /// The positions of the node's rows that lie in a window.
     inside: Vec<i32>,
@@ -66,7 +66,7 @@ impl HistogramSearcher {
     ///
     /// ```text
     /// for each binned feature, and the best of the packed ones:
-    ///     put a category's bins in the tree's order
+    ///     put a category's bins in the node's order
     ///     for each side of the missing values: score the cut after every bin
     /// ```
     #[simd]

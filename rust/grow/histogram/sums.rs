@@ -4,10 +4,11 @@ use super::binning::BinnedTable;
 use super::bit_planes::BitPlaneHistogram;
 use super::splitting::BinWindow;
 use crate::Result;
-use crate::grow::GrowthPlan;
+use crate::grow::context::TreeContext;
 use crate::grow::frontier::OpenNode;
 use crate::objective::{ChannelSums, FixedPair, TreeChannels};
 use crate::runtime::memory::{GuardedVec, Room};
+use crate::split::Moments;
 
 /// One node's fixed-point sums.
 #[derive(Default)]
@@ -16,13 +17,15 @@ pub struct Histogram {
     pub sums: Vec<FixedPair>,
     pub planes: BitPlaneHistogram,
     pub totals: ChannelSums,
+    /// Only kept if levels are ordered.
+    pub moments: Moments,
     /// Where the cut that the node's last search found is to be refined, if it needs to be.
     pub window: Option<BinWindow>,
 }
 
 /// What it takes to sum a node.
 pub struct Summands<'a> {
-    pub plan: &'a GrowthPlan<'a>,
+    pub context: &'a TreeContext<'a>,
     pub bins: &'a BinnedTable,
     pub channels: &'a TreeChannels,
     /// The tree's whole list.
@@ -80,16 +83,20 @@ impl Histograms {
     }
 
     fn sum(&mut self, summands: &Summands, node: &OpenNode) -> Result<Histogram> {
-        let &Summands { plan, bins, channels, rows } = summands;
+        let &Summands { context, bins, channels, rows } = summands;
+        let plan = context.plan;
         let (rows, packed, n_channels) = (node.rows(rows), &plan.table.packed, channels.n_channels);
         let mut histogram = self.spare.pop().unwrap_or_default();
-        bins.sum(rows, &channels.terms, n_channels, &mut self.partial, plan.job)?;
+        bins.sum(plan.table, rows, &channels.terms, n_channels, &mut self.partial, plan.job)?;
         std::mem::swap(&mut histogram.sums, &mut self.partial[0]);
         histogram.totals = if packed.n_blocks() > 0 {
             histogram.planes.sum(packed, rows, channels, self.partial.len(), plan.job)?
         } else {
             total(bins.of(0, &histogram.sums, n_channels), n_channels)
         };
+        if plan.orders_levels_by_node {
+            histogram.moments = Moments::of(context.target, &context.bag.weights, rows);
+        }
         Ok(histogram)
     }
 }
@@ -100,6 +107,7 @@ impl Histogram {
     fn subtract(&mut self, child: &Self) {
         self.sums.iter_mut().zip(&child.sums).for_each(|(sum, part)| *sum -= part);
         self.planes.subtract(&child.planes);
+        self.moments.subtract(&child.moments);
         self.totals = [self.totals[0] - child.totals[0], self.totals[1] - child.totals[1]];
     }
 }

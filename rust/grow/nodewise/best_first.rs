@@ -1,6 +1,8 @@
 //! Best-first growth, for a tree with a limit on its leaves: the split with the highest score among
 //! all open nodes is made next.
 
+use std::iter::once;
+
 use fearless_simd_macros::simd;
 
 use super::speculative;
@@ -19,6 +21,7 @@ impl BestFirst {
     #[simd]
     pub fn grow<S: Simd>(&mut self, simd: S, tree: &mut GrowingTree, root: OpenNode) -> Result<()> {
         let (queue, job) = (&mut self.queue, tree.context.plan.job);
+        let mut node_orders = tree.context.node_orders();
         queue.start(root);
         while !tree.has_all_leaves() {
             job.check()?;
@@ -35,7 +38,12 @@ impl BestFirst {
                 tree.make_leaf(&node);
                 continue;
             };
-            queue.unsearched.room_for(2).extend(tree.divide(simd, &node, &split, false));
+            let (rows, feature) = (node.rows(&tree.buffers.rows), once(split.feature));
+            let orders = node_orders.as_mut().map(|own| own.by_rows(rows, node.seed, feature));
+            let context = tree.context;
+            let context = context.with_orders(orders);
+            let children = tree.in_context(&context).divide(simd, &node, &split, false);
+            queue.unsearched.room_for(2).extend(children);
             if tree.admit(&split) {
                 queue.forget_searches();
             }

@@ -40,7 +40,11 @@ pub fn search<'a, S: Simd>(
             #[inline(always)]
             || {
                 context.load(simd, searcher, rows, &node);
-                context.search(simd, searcher, &node, used, None)
+                let mut orders = context.node_orders();
+                let features = context.unpacked.iter().map(|&feature| feature as usize);
+                let orders =
+                    orders.as_mut().map(|own| own.by_rows(node.rows(rows), node.seed, features));
+                context.with_orders(orders).search(simd, searcher, &node, used, None)
             },
         );
         if stops_at_entry

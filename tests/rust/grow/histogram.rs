@@ -30,7 +30,7 @@ fn more_than_sixteen_columns_are_summed_in_groups() {
 }
 
 #[test]
-fn categories_are_split_in_the_order_of_their_means() {
+fn categories_are_split_at_the_best_cut_in_the_node_s_order() {
     check(0..30, 256..1500, Columns::Categorical);
 }
 

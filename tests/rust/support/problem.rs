@@ -184,7 +184,7 @@ fn random_columns(rng: &mut Rng, n_rows: usize, columns: Columns) -> (Vec<f64>, 
     let (mut x, mut levels) = (vec![0.0; n_rows * n_columns], vec![0; n_columns]);
     for column in 0..n_columns {
         if columns == Columns::Categorical && column % 2 == 0 {
-            levels[column] = pick(rng, [2, 5, 12, 32, 100]);
+            levels[column] = pick(rng, [2, 5, 12, 32, 100, 130, 300]);
         }
         let (kind, missing) = (rng.below(6), pick(rng, [0.0, 0.0, 0.0, 0.2]));
         let stored = if column < 9 { 0.5 } else { 0.004 };

@@ -73,7 +73,7 @@ impl Promises<'_> {
         let max_values = if has_finest_screen { 254 } else { 15 };
         let of_row = &reference.ranks[feature].as_ref().expect("it has cuts").of_row;
         let ranks = rows.iter().map(|&row| of_row[row]).filter(|&rank| rank > 0);
-        n_rows <= 255
+        n_rows <= 255 && self.problem.levels[feature] < 255
             || rows.len() <= max_rows
             || ranks.clone().max().unwrap() - ranks.min().unwrap() < max_values
     }
@@ -150,19 +150,6 @@ impl Promises<'_> {
         self.search == Search::Histograms && best(false) > best(true) + node.tolerance
     }
 
-    /// When a new feature wins the screen, the used ones are scored again on all their cuts. One
-    /// that wins that way is still split at its screened cut, which may score less than was
-    /// promised. Returns the features that this could happen to.
-    pub fn may_win_on_another_cut(&self, node: &Waiting) -> Vec<usize> {
-        let is_exact = |at: usize| node.features[at].is_exact;
-        let best_new = self.best_score(node, |at| self.is_new(at), |f| f.best);
-        let to_beat = self.best_score(node, |at| !self.is_new(at) && is_exact(at), |f| f.best);
-        if best_new <= to_beat.max(0.0) || self.is_decided_in_bins(node) {
-            return Vec::new();
-        }
-        (0..node.features.len()).filter(|&at| !self.is_new(at) && !is_exact(at)).collect()
-    }
-
     /// The score that the search of a node must reach.
     pub fn promised(&self, node: &Waiting) -> f64 {
         let in_bins = self.is_decided_in_bins(node);
@@ -185,8 +172,7 @@ impl Promises<'_> {
     pub fn has_no_split(&self, reference: &Reference, node: &Waiting) -> bool {
         let (limits, min_gain) = (&self.problem.limits, self.min_gain(reference));
         if min_gain > 0.0 {
-            return self.promised(node) <= min_gain + node.tolerance
-                || !self.may_win_on_another_cut(node).is_empty();
+            return self.promised(node) <= min_gain + node.tolerance;
         }
         // Constant features use up no draw, so if every cut is allowed a node finds any that exists.
         let finds_any = limits.min_rows_leaf == 1

@@ -43,7 +43,7 @@ impl Ranks {
     pub fn of_categories(problem: &Problem, column: usize, order: &[usize]) -> Self {
         let rank = |code: f64| if code.is_nan() { 0 } else { order[code as usize] };
         let of_row = (0..problem.n_rows).map(|row| rank(problem.value(row, column))).collect();
-        Self { of_row, largest: order.len(), n_bins: MAX_BINS }
+        Self { of_row, largest: order.len(), n_bins: order.len() + 1 }
     }
 
     /// The lowest rank has a bin to itself, and the others are spread evenly over the remaining

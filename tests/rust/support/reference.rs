@@ -1,7 +1,9 @@
 //! The definitions of risk and gain in plain floats, and every cut that a node could make.
 
+use std::borrow::Cow;
+
 use leanforest::objective::Criterion;
-use leanforest::tree::{Rule, Tree};
+use leanforest::tree::{Node, Rule, Tree};
 
 use super::Problem;
 use super::ranks::Ranks;
@@ -10,11 +12,14 @@ use super::ranks::Ranks;
 const MAX_ORDERED_LEVELS: u32 = 32;
 
 /// What one tree is fitted to, for every row of the table.
+#[derive(Clone)]
 pub struct Sample {
     pub draws: Vec<usize>,
     weights: Vec<f64>,
     /// Row-major.
     y: Vec<f64>,
+    /// Whether each node orders the categories anew, and partly at random.
+    orders_by_node: bool,
 }
 
 impl Sample {
@@ -22,7 +27,12 @@ impl Sample {
         let mut draws = vec![0; problem.n_rows];
         problem.sampling.for_each_draw(tree, |row| draws[row] += 1);
         let weight = |row: usize| draws[row] as f64 * problem.sampling.weight(row);
-        Self { weights: (0..problem.n_rows).map(weight).collect(), draws, y: problem.y.clone() }
+        Self {
+            weights: (0..problem.n_rows).map(weight).collect(),
+            draws,
+            y: problem.y.clone(),
+            orders_by_node: false,
+        }
     }
 
     /// A Newton step from the scores: the negative gradient over the curvature, weighted by the
@@ -42,6 +52,7 @@ impl Sample {
             draws: weights.iter().map(|&weight| usize::from(weight > 0.0)).collect(),
             weights,
             y,
+            orders_by_node: true,
         }
     }
 }
@@ -66,6 +77,7 @@ struct Sums {
 }
 
 /// One tree's view of a problem.
+#[derive(Clone)]
 pub struct Reference<'a> {
     problem: &'a Problem,
     pub sample: Sample,
@@ -83,10 +95,31 @@ impl<'a> Reference<'a> {
         let mut reference = Self { problem, sample, root, total_weight, ranks: Vec::new() };
         let ranks = |column: usize| match problem.levels[column] {
             0 => Some(Ranks::of_numbers(problem, column)),
+            _ if reference.sample.orders_by_node => None,
             _ => Some(Ranks::of_categories(problem, column, &reference.order(column, tree)?)),
         };
         reference.ranks = (0..problem.n_columns).map(ranks).collect();
         reference
+    }
+
+    /// The view of one node. Of its own orders, only that of its split is known.
+    pub fn at_node(&self, tree: &Tree, id: usize) -> Cow<'_, Self> {
+        let (mut reference, node) = (Cow::Borrowed(self), tree.nodes[id]);
+        if self.sample.orders_by_node && !node.is_leaf() && self.problem.levels[node.feature()] > 0
+        {
+            let order = self.recorded_order(tree, node);
+            let ranks = Ranks::of_categories(self.problem, node.feature(), &order);
+            reference.to_mut().ranks[node.feature()] = Some(ranks);
+        }
+        reference
+    }
+
+    fn recorded_order(&self, tree: &Tree, split: Node) -> Vec<usize> {
+        let Rule::FromRank { first, .. } = split.rule() else {
+            panic!("a threshold on categories")
+        };
+        let n_levels = self.problem.levels[split.feature()] as usize;
+        tree.level_ranks[first as usize..][..n_levels].iter().map(|&rank| rank.into()).collect()
     }
 
     pub fn weight(&self, rows: &[usize]) -> f64 {
@@ -209,15 +242,14 @@ impl<'a> Reference<'a> {
             let rank = |mean: &f64| 1 + means.iter().filter(|other| *other < mean).count();
             return (!means.iter().any(is_tied)).then(|| means.iter().map(rank).collect());
         };
-        let Rule::FromRank { first, .. } = node.rule() else { panic!("a threshold on categories") };
-        let recorded = &tree.level_ranks[first as usize..][..n_levels];
+        let recorded = self.recorded_order(tree, node);
         if let Some(means) = means {
             let mut codes: Vec<usize> = (0..n_levels).collect();
             codes.sort_by_key(|&code| recorded[code]);
             let rises = |&a: &usize, &b: &usize| means[a] <= means[b] + 1e-9;
             assert!(codes.is_sorted_by(rises), "categories are not in the order of their means");
         }
-        Some(recorded.iter().map(|&rank| rank.into()).collect())
+        Some(recorded)
     }
 
     /// Each category's mean target, if that orders them. One not drawn has the overall mean.

@@ -39,7 +39,7 @@ impl<'a> Replay<'a> {
 
     /// Leaves must hold `learning_rate` times their means.
     pub fn check(&mut self, tree: &Tree, sample: Sample, learning_rate: f64) {
-        let reference = &Reference::new(self.problem, sample, tree);
+        let of_tree = &Reference::new(self.problem, sample, tree);
         let max_leaves = self.problem.limits.max_leaves;
         let n_leaves = 1 + tree.splits().count();
         assert!(n_leaves <= max_leaves.unwrap_or(usize::MAX), "the tree has too many leaves");
@@ -51,10 +51,10 @@ impl<'a> Replay<'a> {
             node => node.left(),
         };
         let unbounded = [f64::NEG_INFINITY, f64::INFINITY];
-        let root = self.waiting(reference, tree, 0, reference.root.clone(), 1, unbounded);
+        let root = self.waiting(of_tree, tree, 0, of_tree.root.clone(), 1, unbounded);
         let mut frontier = VecDeque::from([root]);
         while let Some(waiting) = frontier.pop_front() {
-            let node = tree.nodes[waiting.id];
+            let (node, reference) = (tree.nodes[waiting.id], &*of_tree.at_node(tree, waiting.id));
             if node.is_leaf() {
                 self.check_values(reference, tree, &waiting, learning_rate);
                 assert!(
@@ -79,7 +79,7 @@ impl<'a> Replay<'a> {
             let bounds = self.child_bounds(reference, &waiting, node.feature(), &sides);
             for (side, rows) in sides.into_iter().enumerate() {
                 let (id, depth) = (node.left() + side, waiting.depth + 1);
-                frontier.push_back(self.waiting(reference, tree, id, rows, depth, bounds[side]));
+                frontier.push_back(self.waiting(of_tree, tree, id, rows, depth, bounds[side]));
             }
             if max_leaves.is_some() {
                 frontier.make_contiguous().sort_by_key(best_first_turn);
@@ -97,6 +97,7 @@ impl<'a> Replay<'a> {
         depth: usize,
         bounds: [f64; 2],
     ) -> Waiting {
+        let reference = &*reference.at_node(tree, id);
         let (stats, risk, weight) =
             (tree.stats[id], reference.risk(&rows), reference.weight(&rows));
         assert_eq!({ stats.rows } as usize, rows.len());
@@ -119,8 +120,7 @@ impl<'a> Replay<'a> {
     fn check_precedence(&self, reference: &Reference, score: f64, other: &Waiting) {
         let promised = self.promises.promised(other);
         assert!(
-            promised <= score.max(self.promises.min_gain(reference)) + other.tolerance
-                || !self.promises.may_win_on_another_cut(other).is_empty(),
+            promised <= score.max(self.promises.min_gain(reference)) + other.tolerance,
             "a node with score {score} was split before one with {promised}"
         );
     }
@@ -183,11 +183,9 @@ impl<'a> Replay<'a> {
         }
         let (score, promised) =
             (promises.score(feature, node.depth, gain), promises.promised(node));
-        let winning =
-            if promises.may_win_on_another_cut(node).contains(&feature) { own.best } else { score };
         assert!(
-            winning >= promised - tolerance,
-            "{winning} was chosen over {promised} on {n_rows} rows"
+            score >= promised - tolerance,
+            "{score} was chosen over {promised} on {n_rows} rows"
         );
 
         if promises.is_new(feature) {
