@@ -27,8 +27,6 @@ pub struct LineSearch {
     guess: f64,
     last_risk: f64,
     n_rises: u32,
-    /// Scratch space for absolute residuals with their weights.
-    residuals: Vec<(f64, f64)>,
 }
 
 impl LineSearch {
@@ -39,12 +37,12 @@ impl LineSearch {
             Loss::Huber(_) => 1.0,
             _ => 0.0,
         };
-        Self { level, guess, last_risk: state.training_risk, n_rises: 0, residuals: Vec::new() }
+        Self { level, guess, last_risk: state.training_risk, n_rises: 0 }
     }
 
     /// The multiple of the fit that makes a full step. The fit is `factor` times a padded column.
     /// Squared loss and the losses of classes take the fit as it is.
-    pub fn length(&mut self, state: &State, column: &[f64], factor: f64) -> f64 {
+    pub fn length(&mut self, state: &mut State, column: &[f64], factor: f64) -> f64 {
         let shortest = match state.loss {
             Loss::Absolute => self.shortest(state, 1.0),
             Loss::Quantile(level) => self.shortest(state, (level * (1.0 - level)).sqrt()),
@@ -78,18 +76,10 @@ impl LineSearch {
     /// the learner offers, far from its minimum. A step of about Newton's length gets past the
     /// kink. It shortens as the risk oscillates, so that the fit still converges.
     /// `typical_gradient` is the usual size of the gradient.
-    fn shortest(&mut self, state: &State, typical_gradient: f64) -> f64 {
+    fn shortest(&mut self, state: &mut State, typical_gradient: f64) -> f64 {
         self.n_rises += u32::from(state.training_risk > self.last_risk);
         self.last_risk = state.training_risk;
-        // Rows tied with the offset may be the majority, and tell nothing of the scale of y.
-        let rows = state.y.iter().zip(&state.scores).zip(&state.weights);
-        let untied = rows.filter(|&((&y, _), &weight)| weight > 0.0 && y != state.offset[0]);
-        self.residuals.clear();
-        self.residuals.extend(untied.map(|((y, score), &weight)| ((y - score).abs(), weight)));
-        if self.residuals.is_empty() {
-            return 0.0;
-        }
-        let median = Loss::Absolute.minimizer(&mut self.residuals);
+        let median = state.typical_residual();
         2.0 * median / typical_gradient / (1.0 + f64::from(self.n_rises) / RISES_TO_HALVE)
     }
 }

@@ -9,6 +9,7 @@ mod line_search;
 mod linear;
 mod loss;
 mod math;
+mod outliers;
 mod quantile;
 mod state;
 mod terms;
@@ -34,6 +35,8 @@ pub struct Problem<'a> {
     /// Values, or class numbers.
     pub y: &'a [f64],
     pub loss: Loss,
+    /// Whether Huber's threshold shrinks with the residuals. Risks keep that of `loss`.
+    pub adapts_threshold: bool,
     pub n_steps: usize,
     pub learning_rate: f64,
     pub stopping: Option<Stopping>,
@@ -89,6 +92,9 @@ impl Problem<'_> {
         let (mut best, mut last_progress) = (0, 0);
         for step in 1..=self.n_steps {
             job.check()?;
+            if self.adapts_threshold {
+                state.adapt_threshold();
+            }
             let now = match learner.step(&mut state, self.learning_rate)? {
                 None => state.evaluate(),
                 Some(training) if state.has_held_out() => Risks { training, ..state.evaluate() },
@@ -110,8 +116,7 @@ impl Problem<'_> {
             if now.held_out < risks[last_progress].held_out * (1.0 - tolerance) {
                 last_progress = step;
             }
-            // A model has at least one step.
-            if step == 1 || now.held_out < risks[best].held_out {
+            if now.held_out < risks[best].held_out {
                 best = step;
             }
             if step - last_progress >= patience {

@@ -3,11 +3,16 @@
 use fearless_simd_macros::simd;
 
 use super::math::{add_weighted, exp, ln, load8};
+use super::quantile::quantile;
 use super::{FoldWeights, Loss};
 use crate::Result;
 use crate::data::WEIGHT_RANGE;
 use crate::runtime::error::ensure;
 use crate::runtime::simd::*;
+
+/// The threshold that keeps 95% of the mean's efficiency under normal errors, in their median
+/// absolute values.
+const HUBER_DEVIATIONS: f64 = 1.345 / 0.6745;
 
 #[derive(Clone, Copy)]
 pub struct Risks {
@@ -18,7 +23,10 @@ pub struct Risks {
 /// Every column is padded to `stride` with rows of no weight. Scores, gradients and Hessians hold a
 /// column for each output.
 pub struct State {
+    /// The loss that the next step minimizes, and that of the risks. They differ only in an
+    /// adapted Huber threshold.
     pub loss: Loss,
+    risk_loss: Loss,
     pub n_rows: usize,
     pub stride: usize,
     pub y: Vec<f64>,
@@ -35,6 +43,10 @@ pub struct State {
     pub hessians: Vec<f64>,
     /// The total weight, and the weighted sum of the loss's constant term: training, then held out.
     totals: [(f64, f64); 2],
+    /// Under a robust loss, the median of y or its quantile, which most rows may be tied with.
+    tie: f64,
+    /// Scratch space for absolute residuals with their weights.
+    residuals: Vec<(f64, f64)>,
     level: Level,
 }
 
@@ -62,6 +74,7 @@ impl State {
                 .fold((0.0, 0.0), |sum, &(y, w)| (sum.0 + w, sum.1 + w * loss.constant_term(y)))
         });
         let offset = loss.best_constant(&mut parts[0])?;
+        let tie = if let Loss::Huber(_) = loss { quantile(&mut parts[0], 0.5) } else { offset[0] };
         let pad = |column: &[f64]| {
             let mut column = column.to_vec();
             column.resize(padded(column.len()), 0.0);
@@ -71,6 +84,7 @@ impl State {
             offset.iter().flat_map(|&score| std::iter::repeat_n(score, stride)).collect();
         Ok(Self {
             loss,
+            risk_loss: loss,
             n_rows,
             stride,
             y: pad(y),
@@ -82,6 +96,8 @@ impl State {
             hessians: vec![0.0; if loss.has_hessian() { scores.len() } else { 0 }],
             scores,
             totals,
+            tie,
+            residuals: Vec::new(),
             level,
         })
     }
@@ -109,6 +125,32 @@ impl State {
         }
     }
 
+    /// The median absolute residual. Rows tied with the best constant are left out: they may be the
+    /// majority, and tell nothing of the scale of y.
+    pub(super) fn typical_residual(&mut self) -> f64 {
+        let rows = self.y.iter().zip(&self.scores).zip(&self.weights);
+        let untied = rows.filter(|&((&y, _), &weight)| weight > 0.0 && y != self.tie);
+        self.residuals.clear();
+        self.residuals.extend(untied.map(|((y, score), &weight)| ((y - score).abs(), weight)));
+        if self.residuals.is_empty() { 0.0 } else { quantile(&mut self.residuals, 0.5) }
+    }
+
+    /// The size from which a residual counts as an outlier.
+    pub(super) fn outlier_threshold(&mut self) -> f64 {
+        HUBER_DEVIATIONS * self.typical_residual()
+    }
+
+    /// Lowers Huber's threshold for the next step to that of the current residuals. One on the scale
+    /// of y would let outliers pull harder and harder than the other rows, as the fit improves.
+    pub(super) fn adapt_threshold(&mut self) {
+        let Loss::Huber(largest) = self.risk_loss else { return };
+        let threshold = self.outlier_threshold().clamp(largest * f64::EPSILON, largest);
+        self.loss = Loss::Huber(threshold);
+        for gradient in &mut self.negative_gradients {
+            *gradient = gradient.clamp(-threshold, threshold);
+        }
+    }
+
     /// Brings the derivatives up to date with the scores.
     pub(super) fn evaluate(&mut self) -> Risks {
         let sums = dispatch!(self.level, simd => self.sum_losses(simd));
@@ -132,7 +174,7 @@ impl State {
     fn sum_losses<S: Simd>(&mut self, simd: S) -> [f64; 2] {
         // Both branches do the same, but the first is compiled for squared loss alone, which is so
         // cheap that choosing the loss inside the loop would slow it.
-        match self.loss {
+        match self.risk_loss {
             Loss::Squared => self.sum_losses_of(simd, Loss::Squared),
             loss => self.sum_losses_of(simd, loss),
         }

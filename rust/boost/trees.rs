@@ -3,7 +3,7 @@
 //! Each step grows a regression tree on the negative gradient divided by the Hessian, with the
 //! Hessian as weight, so a leaf's mean is its Newton step. Losses without a Hessian grow on the
 //! negative gradient, and the robust ones then set each leaf to the minimizer of the loss on its
-//! rows.
+//! rows, within a [`StepLimit`].
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use fearless_simd_macros::simd;
 
+use super::outliers::StepLimit;
 use super::{Learner, State, TrainingHistory};
 use crate::Result;
 use crate::ensemble::Ensemble;
@@ -52,6 +53,8 @@ pub struct TreeLearner<'a> {
     /// Scratch space for Newton's targets, and for a leaf's residuals with their weights.
     targets: Vec<f64>,
     residuals: Vec<(f64, f64)>,
+    /// Under a robust loss, from the first step on.
+    step_limit: Option<StepLimit>,
 }
 
 impl<'a> TreeLearner<'a> {
@@ -78,6 +81,7 @@ impl<'a> TreeLearner<'a> {
             target: Target::default(),
             targets: vec![0.0; n_rows],
             residuals: Vec::new(),
+            step_limit: None,
         })
     }
 
@@ -143,8 +147,9 @@ impl<'a> TreeLearner<'a> {
         learning_rate: f64,
     ) {
         let total_weight = state.total_weight();
-        let scores = &mut state.scores[output * state.stride..][..state.n_rows];
         let mut starts = vec![0; tree.nodes.len()];
+        // All steps are found before any is taken, since a limit looks at the rows of other leaves.
+        let mut leaves = Vec::new();
         for at in 0..tree.nodes.len() {
             let node = tree.nodes[at];
             if !node.is_leaf() {
@@ -153,20 +158,21 @@ impl<'a> TreeLearner<'a> {
                 continue;
             }
             let rows = &self.grower.rows()[starts[at]..][..tree.stats[at].rows as usize];
-            let rows = rows.iter().map(|&row| row as usize);
-            let step = if state.loss.is_robust() {
+            let step = if let Some(limit) = &self.step_limit {
+                let residual = |row: usize| (state.y[row] - state.scores[row], state.weights[row]);
                 self.residuals.clear();
-                let residual = |row| (state.y[row] - scores[row], state.weights[row]);
-                self.residuals.extend(rows.clone().map(residual));
-                state.loss.minimizer(&mut self.residuals)
+                self.residuals.extend(rows.iter().map(|&row| residual(row as usize)));
+                limit.apply(state.loss.minimizer(&mut self.residuals), state, rows, &self.bag.rows)
             } else {
                 state.loss.leaf_step(leaf_value(tree, at), tree.stats[at].weight / total_weight)
             };
             let value = learning_rate * step;
             tree.nodes[at] = tree.leaf(&[Entry { output: output as u32, value }]);
-            for row in rows {
-                scores[row] += value;
-            }
+            leaves.push((rows, value));
+        }
+        let scores = &mut state.scores[output * state.stride..][..state.n_rows];
+        for (rows, value) in leaves {
+            rows.iter().for_each(|&row| scores[row as usize] += value);
         }
     }
 
@@ -204,6 +210,10 @@ impl<'a> TreeLearner<'a> {
 impl Learner for TreeLearner<'_> {
     fn step(&mut self, state: &mut State, learning_rate: f64) -> Result<Option<f64>> {
         let &TreeSettings { plan, subsample, seed } = self.settings;
+        if state.loss.is_robust() && self.step_limit.is_none() {
+            let (n_rows, n_features) = (self.eligible.len(), plan.table.n_columns());
+            self.step_limit = Some(StepLimit::new(state, n_rows, n_features));
+        }
         if subsample < 1.0 {
             self.draw(state);
         }

@@ -46,6 +46,8 @@ class Problem(NamedTuple):
     learning_rate: float
     # The patience and the tolerance of early stopping.
     stopping: tuple[int, float] | None = None
+    # Whether Huber's threshold shrinks with the residuals, from `loss_parameter`.
+    adapts_threshold: bool = False
 
 
 class FoldWeights(NamedTuple):
@@ -159,6 +161,7 @@ def set_up(booster: Booster, X: Any, y: Any, sample_weight: Any) -> Setup:
         *booster._loss(data.target, weights),
         booster.n_estimators,
         booster.learning_rate,
+        adapts_threshold=booster.loss == "huber" and not getattr(booster, "huber_delta", None),
     )
     if problem.loss in ("squared_error", "huber"):
         require_squarable(problem.y, "the loss")

@@ -228,7 +228,7 @@ class ComponentwiseBoostingRegressor(ComponentwiseBooster, BoostingRegressor):
         The level for `loss="quantile"`; None is the median.
     huber_delta : float or None
         The residual at which `loss="huber"` turns linear; None is 1.345 robust standard
-        deviations of y.
+        deviations of each step's residuals.
     categorical_features : "from_dtype", names, positions, a mask or None
         As for the forests.
     n_jobs : int or None

@@ -5,9 +5,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from leanforest._base.estimator import Regressor
 from leanforest._base.parameters import POSITIVE, Constraints
 from leanforest._compat import Interval, StrOptions
 from leanforest._data.tasks import Regression, Target
@@ -29,7 +29,7 @@ REGRESSOR_CONSTRAINTS: Constraints = STEP_CONSTRAINTS | {
 _HUBER_DEVIATIONS = 1.345 / 0.6745
 
 
-class BoostingRegressor(RegressorMixin, Booster):
+class BoostingRegressor(Regressor, Booster):
     _task = Regression
     _links = _LINKS
 

@@ -39,11 +39,15 @@ impl<'a> CentredDesign<'a> {
         let (means, tiles) = (design.row(matrix, first)?, vec![Vec::new(); threads]);
         let mut terms = Self { design, matrix, job, means, scales: Vec::new(), tiles };
         let shifts = terms.sums(weights, false)?;
-        terms.means.iter_mut().zip(shifts).for_each(|(mean, shift)| *mean += shift / total);
+        terms.means.iter_mut().zip(&shifts).for_each(|(mean, shift)| *mean += shift / total);
         let squares = terms.sums(weights, true)?;
-        for (term, square) in design.terms.iter().zip(&squares) {
+        for ((term, square), &shift) in design.terms.iter().zip(&squares).zip(&shifts) {
             let column = term.feature;
             ensure!(square.is_finite(), "the squares of column {column} overflow; rescale it");
+            ensure!(
+                square.is_normal() || shift == 0.0,
+                "the squares of column {column} underflow; rescale it"
+            );
         }
         let scale = |&square: &f64| if square > 0.0 { 1.0 / square.sqrt() } else { 0.0 };
         terms.scales = squares.iter().map(scale).collect();

@@ -30,6 +30,7 @@ pub struct PyProblem<'py> {
     n_steps: usize,
     learning_rate: f64,
     stopping: Option<(usize, f64)>,
+    adapts_threshold: bool,
 }
 
 impl PyProblem<'_> {
@@ -48,6 +49,7 @@ impl PyProblem<'_> {
         Ok(Problem {
             y: self.y.as_slice()?,
             loss,
+            adapts_threshold: self.adapts_threshold,
             n_steps: self.n_steps,
             learning_rate: self.learning_rate,
             stopping: self.stopping.map(|(patience, tolerance)| Stopping { patience, tolerance }),

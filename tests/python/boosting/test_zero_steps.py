@@ -110,3 +110,10 @@ def test_prediction_needs_no_column(model, two_causes):
     frame, target = two_causes
     model = clone(model).set_params(n_estimators=0).fit(frame, target)
     assert_allclose(model.predict(frame[model.selected_features_]), [target.mean()] * len(frame))
+
+
+def test_early_stopping_can_keep_no_step(rng):
+    X, y = rng.normal(size=(400, 10)), rng.normal(size=400)
+    model = lf.TreeBoostingRegressor(learning_rate=1, early_stopping=True, random_state=0).fit(X, y)
+    assert model.n_estimators_ == model.validation_risk_.argmin() == 0
+    assert_array_equal(model.predict(X), np.full(400, model.offset_[0]))

@@ -73,7 +73,7 @@ def test_separable_classes_do_not_run_to_the_limit(fit):
     assert "stopped falling" in said
 
 
-@pytest.mark.parametrize("kind", ["componentwise"])
+@pytest.mark.parametrize("kind", ["boosting", "componentwise"])
 def test_noise_gives_the_constant(fit, kind, rng):
     X, y = rng.normal(size=(100, 10)), rng.normal(size=100)
     model, said = fit(X, y, kind, folds=2)

@@ -47,8 +47,14 @@ impl Problem {
         let y: Vec<f64> = self.y.chunks(self.n_outputs).map(|y| y[self.n_outputs - 1]).collect();
         let weights: Vec<f64> = (0..self.n_rows).map(|row| self.sampling.weight(row)).collect();
         let loss = if self.criterion.is_for_classes() { Loss::Logistic } else { Loss::Squared };
-        let problem =
-            boost::Problem { y: &y, loss, n_steps, learning_rate: LEARNING_RATE, stopping: None };
+        let problem = boost::Problem {
+            y: &y,
+            loss,
+            n_steps,
+            learning_rate: LEARNING_RATE,
+            stopping: None,
+            adapts_threshold: false,
+        };
         self.with_plan(&Target::values(&y, 1, Criterion::SquaredError).unwrap(), job, |plan| {
             let plan = plan.for_boosting()?;
             let settings = TreeSettings { plan: &plan, subsample: 1.0, seed: self.seed };
