@@ -32,6 +32,7 @@ __all__ = [
     "gain_scan_table",
     "grow_forest",
     "join_forests",
+    "linear_argmax",
     "linear_scores",
     "open_envelope",
     "out_of_bag",
@@ -44,6 +45,7 @@ __all__ = [
     "shap_values",
     "simd_level",
     "stagewise_order",
+    "take_largest_unguarded",
     "tree_arrays",
 ]
 
@@ -207,9 +209,11 @@ class TreeBooster:
         self, problem: Problem, folds: list[FoldWeights], runner: Runner
     ) -> np.ndarray: ...
 
-def linear_scores(
-    input: Matrix, terms: np.ndarray, coefficients: np.ndarray, runner: Runner
-) -> np.ndarray: ...
+# The terms, their coefficients and the intercept.
+_LinearModel: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+def linear_scores(model: _LinearModel, input: Matrix, runner: Runner) -> np.ndarray: ...
+def linear_argmax(model: _LinearModel, input: Matrix, runner: Runner) -> np.ndarray: ...
 def boosting_stage(model: Ensemble, step: int) -> Ensemble: ...
 def boost_callback(
     problem: Problem, fold: FoldWeights, fit: Callable[[np.ndarray], np.ndarray]

@@ -20,11 +20,12 @@ pub use line_search::LineSearch;
 pub use linear::{CentredDesign, LeastSquares, LinearLearner, best_term};
 pub use loss::Loss;
 pub use state::{Risks, State};
-pub use terms::{Term, linear_scores};
+pub use terms::{LinearModel, Term};
 pub use trees::{TreeLearner, TreeSettings};
 
 use crate::Result;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 
 /// A fit has diverged once its training risk is this many times that of the best constant.
@@ -107,7 +108,7 @@ impl Problem<'_> {
                 start.training,
                 now.training
             );
-            risks.push(now);
+            risks.guarded_push(now);
             job.advance(1);
             let Some(Stopping { patience, tolerance }) = self.stopping else {
                 best = step;
@@ -125,8 +126,8 @@ impl Problem<'_> {
         }
         let held_out = risks.iter().filter(|_| state.has_held_out());
         let history = TrainingHistory {
-            training_risk: risks.iter().map(|risks| risks.training).collect(),
-            held_out_risk: held_out.map(|risks| risks.held_out).collect(),
+            training_risk: risks.iter().map(|risks| risks.training).guarded_collect(),
+            held_out_risk: held_out.map(|risks| risks.held_out).guarded_collect(),
             offset: state.offset,
             n_steps: best,
         };

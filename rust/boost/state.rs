@@ -8,6 +8,7 @@ use super::{FoldWeights, Loss};
 use crate::Result;
 use crate::data::WEIGHT_RANGE;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, Room};
 use crate::runtime::simd::*;
 
 /// The threshold that keeps 95% of the mean's efficiency under normal errors, in their median
@@ -64,7 +65,11 @@ impl State {
             "every weight must be 0 or lie between 1e-60 and 1e30"
         );
         let weighted = |weights: &[f64]| -> Vec<(f64, f64)> {
-            y.iter().zip(weights).filter(|row| *row.1 > 0.0).map(|(&y, &w)| (y, w)).collect()
+            y.iter()
+                .zip(weights)
+                .filter(|row| *row.1 > 0.0)
+                .map(|(&y, &w)| (y, w))
+                .guarded_collect()
         };
         let mut parts = [fold.weights, fold.held_out].map(weighted);
         ensure!(!parts[0].is_empty(), "no row has a positive weight");
@@ -76,12 +81,10 @@ impl State {
         let offset = loss.best_constant(&mut parts[0])?;
         let tie = if let Loss::Huber(_) = loss { quantile(&mut parts[0], 0.5) } else { offset[0] };
         let pad = |column: &[f64]| {
-            let mut column = column.to_vec();
-            column.resize(padded(column.len()), 0.0);
-            column
+            memory::concat(&[column, &[0.0; LANES][..padded(column.len()) - column.len()]])
         };
-        let scores: Vec<f64> =
-            offset.iter().flat_map(|&score| std::iter::repeat_n(score, stride)).collect();
+        let mut scores = memory::with_capacity(offset.len() * stride);
+        offset.iter().for_each(|&score| scores.extend(std::iter::repeat_n(score, stride)));
         Ok(Self {
             loss,
             risk_loss: loss,
@@ -92,8 +95,8 @@ impl State {
             held_out: pad(fold.held_out),
             offset,
             training_risk: f64::NAN,
-            negative_gradients: vec![0.0; scores.len()],
-            hessians: vec![0.0; if loss.has_hessian() { scores.len() } else { 0 }],
+            negative_gradients: memory::zeroed(scores.len()),
+            hessians: memory::zeroed(if loss.has_hessian() { scores.len() } else { 0 }),
             scores,
             totals,
             tie,
@@ -131,7 +134,9 @@ impl State {
         let rows = self.y.iter().zip(&self.scores).zip(&self.weights);
         let untied = rows.filter(|&((&y, _), &weight)| weight > 0.0 && y != self.tie);
         self.residuals.clear();
-        self.residuals.extend(untied.map(|((y, score), &weight)| ((y - score).abs(), weight)));
+        self.residuals
+            .room_for(self.stride)
+            .extend(untied.map(|((y, score), &weight)| ((y - score).abs(), weight)));
         if self.residuals.is_empty() { 0.0 } else { quantile(&mut self.residuals, 0.5) }
     }
 

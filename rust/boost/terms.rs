@@ -1,8 +1,12 @@
 //! The terms of a linear model, and the scores that their coefficients give to new rows.
 
+use std::ops::Range;
+
 use super::math::add_multiple;
 use crate::data::Matrix;
+use crate::ensemble::argmax_by_band;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::scratch;
 use crate::{Error, Result};
@@ -55,44 +59,78 @@ impl Term {
     }
 }
 
-/// The terms times their coefficients, row-major with a column for each output. The terms are in
-/// the order of their features, and `coefficients` has a row for each.
-pub fn linear_scores(
-    matrix: &Matrix,
-    terms: &[Term],
-    coefficients: &[f64],
-    n_outputs: usize,
-    job: &Job,
-) -> Result<Vec<f64>> {
-    let mut features: Vec<u32> = terms.iter().map(|term| term.feature).collect();
-    features.dedup();
-    ensure!(
-        features.is_sorted()
-            && features.iter().all(|&feature| (feature as usize) < matrix.n_columns())
-            && n_outputs > 0
-            && coefficients.len() == terms.len() * n_outputs,
-        "the model's terms do not match X"
-    );
-    matrix.require(features.iter().map(|&feature| feature as usize))?;
-    let band = ((1 << 16) / features.len().max(1)).clamp(16, 4096);
-    let mut scores = vec![0.0; matrix.n_rows() * n_outputs];
-    job.map(
-        scores.chunks_mut(band * n_outputs).enumerate(),
-        |tile: &mut Vec<f64>, (index, scores)| {
-            let len = scores.len() / n_outputs;
-            let tile = scratch(tile, len * features.len());
-            matrix.read(index * band..index * band + len, &features, tile, [1, len]);
-            let mut coefficients = coefficients.chunks(n_outputs);
-            for (terms, cells) in
-                terms.chunk_by(|a, b| a.feature == b.feature).zip(tile.chunks(len))
-            {
-                for (term, coefficients) in terms.iter().zip(&mut coefficients) {
-                    term.add_to(scores, cells, coefficients)?;
-                }
+/// The terms are in the order of their features, and `coefficients` has a row for each.
+pub struct LinearModel<'a> {
+    terms: Vec<Term>,
+    coefficients: Vec<f64>,
+    intercept: Vec<f64>,
+    features: Vec<u32>,
+    matrix: &'a Matrix<'a>,
+}
+
+impl<'a> LinearModel<'a> {
+    /// `intercept` has a value for each output. The model scores the rows of `matrix`.
+    pub fn new(
+        terms: Vec<Term>,
+        coefficients: Vec<f64>,
+        intercept: Vec<f64>,
+        matrix: &'a Matrix<'a>,
+    ) -> Result<Self> {
+        let mut features = terms.iter().map(|term| term.feature).guarded_collect();
+        features.dedup();
+        ensure!(
+            features.is_sorted()
+                && features.iter().all(|&feature| (feature as usize) < matrix.n_columns())
+                && !intercept.is_empty()
+                && coefficients.len() == terms.len() * intercept.len(),
+            "the model's terms do not match X"
+        );
+        matrix.require(features.iter().map(|&feature| feature as usize))?;
+        Ok(Self { terms, coefficients, intercept, features, matrix })
+    }
+
+    /// Row-major, with a column for each output.
+    pub fn scores(&self, job: &Job) -> Result<Vec<f64>> {
+        let n_rows = self.matrix.n_rows();
+        let mut scores = memory::zeroed(n_rows * self.intercept.len());
+        let score = |tile: &mut _, rows, scores: &mut _| self.score_band(tile, rows, scores);
+        job.fill_rows(&mut scores, n_rows, self.max_rows(), score)?;
+        Ok(scores)
+    }
+
+    /// Each row's first largest output.
+    pub fn argmax(&self, job: &Job) -> Result<Vec<i64>> {
+        let score = |tile: &mut _, rows, scores: &mut _| self.score_band(tile, rows, scores);
+        argmax_by_band(self.matrix.n_rows(), self.intercept.len(), self.max_rows(), job, score)
+    }
+
+    fn max_rows(&self) -> usize {
+        ((1 << 16) / self.features.len().max(1)).clamp(16, 4096)
+    }
+
+    /// Fills `scores`, which is zeroed.
+    fn score_band(
+        &self,
+        tile: &mut Vec<f64>,
+        rows: Range<usize>,
+        scores: &mut [f64],
+    ) -> Result<()> {
+        let (len, n_outputs) = (rows.len(), self.intercept.len());
+        let tile = scratch(tile, len * self.features.len());
+        self.matrix.read(rows, &self.features, tile, [1, len]);
+        let mut coefficients = self.coefficients.chunks(n_outputs);
+        for (terms, cells) in
+            self.terms.chunk_by(|a, b| a.feature == b.feature).zip(tile.chunks(len))
+        {
+            for (term, coefficients) in terms.iter().zip(&mut coefficients) {
+                term.add_to(scores, cells, coefficients)?;
             }
-            job.advance(len);
-            Ok(())
-        },
-    )?;
-    Ok(scores)
+        }
+        if let [intercept] = self.intercept[..] {
+            scores.iter_mut().for_each(|score| *score += intercept);
+        } else {
+            scores.chunks_mut(n_outputs).for_each(|row| add_multiple(row, &self.intercept, 1.0));
+        }
+        Ok(())
+    }
 }

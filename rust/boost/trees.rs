@@ -18,6 +18,7 @@ use crate::ensemble::Ensemble;
 use crate::grow::{Bag, Grower, GrowthPlan};
 use crate::objective::Target;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::rng::{Purpose, Rng};
 use crate::runtime::simd::*;
 use crate::split::UsedFeatures;
@@ -63,9 +64,12 @@ impl<'a> TreeLearner<'a> {
         ensure!(plan.table.n_rows() == n_rows, "X and y have different numbers of rows");
         let used =
             plan.penalty.map(|penalty| UsedFeatures::new(plan.table, penalty, &[])).transpose()?;
-        let weights = state.weights[..n_rows].to_vec();
-        let (eligible, mut outside): (Vec<i32>, Vec<i32>) =
-            (0..n_rows as i32).partition(|&row| weights[row as usize] > 0.0);
+        let weights = memory::copied(&state.weights[..n_rows]);
+        let [eligible, mut outside] = [true, false].map(|is_eligible| {
+            (0..n_rows as i32)
+                .filter(|&row| (weights[row as usize] > 0.0) == is_eligible)
+                .guarded_collect()
+        });
         outside.retain(|&row| state.held_out.get(row as usize).is_some_and(|&held| held > 0.0));
         let whole = !state.loss.has_hessian() && weights.iter().all(|weight| weight.fract() == 0.0);
         Ok(Self {
@@ -74,12 +78,12 @@ impl<'a> TreeLearner<'a> {
             trees: Vec::new(),
             used: used.map(Cow::Owned),
             grower: Grower::default(),
-            bag: Bag { rows: eligible.clone(), weights, whole, ..Bag::default() },
+            bag: Bag { rows: memory::copied(&eligible), weights, whole, ..Bag::default() },
             eligible,
             n_held_out: outside.len(),
             outside,
             target: Target::default(),
-            targets: vec![0.0; n_rows],
+            targets: memory::zeroed(n_rows),
             residuals: Vec::new(),
             step_limit: None,
         })
@@ -89,14 +93,15 @@ impl<'a> TreeLearner<'a> {
     pub fn finish(mut self, history: &TrainingHistory) -> (Ensemble, Vec<u32>) {
         let n_features = self.settings.plan.table.n_columns();
         self.trees.truncate(history.n_steps * history.offset.len());
-        let (mut is_new, mut entered) = (vec![true; n_features], Vec::new());
+        let (mut is_new, mut entered) = (memory::filled(true, n_features), Vec::new());
         for tree in &self.trees {
             // Children are numbered in the order in which their parents were split.
-            let mut splits: Vec<_> = tree.splits().map(|(_, node)| node).collect();
-            splits.sort_by_key(|node| node.left());
+            let mut splits: Vec<_> = tree.splits().map(|(_, node)| node).guarded_collect();
+            splits.sort_unstable_by_key(|node| node.left());
             let features = splits.iter().map(|node| node.feature() as u32);
-            entered
-                .extend(features.filter(|&feature| std::mem::take(&mut is_new[feature as usize])));
+            entered.guarded_extend(
+                features.filter(|&feature| std::mem::take(&mut is_new[feature as usize])),
+            );
         }
         (Ensemble::new(self.trees, n_features, history.offset.clone(), false), entered)
     }
@@ -106,8 +111,8 @@ impl<'a> TreeLearner<'a> {
         let mut rng = Rng::new(self.settings.seed, Purpose::Sample, self.trees.len() as u64);
         let (count, Bag { rows, weights, .. }) = (self.eligible.len(), &mut self.bag);
         let wanted = ((self.settings.subsample * count as f64) as usize).max(1);
-        rows.resize(wanted + 1, 0);
-        self.outside.resize(self.n_held_out + count - wanted + 1, 0);
+        rows.guarded_resize(wanted + 1, 0);
+        self.outside.guarded_resize(self.n_held_out + count - wanted + 1, 0);
         let mut drawn = 0;
         for (seen, &row) in self.eligible.iter().enumerate() {
             (rows[drawn], self.outside[self.n_held_out + seen - drawn]) = (row, row);
@@ -147,7 +152,7 @@ impl<'a> TreeLearner<'a> {
         learning_rate: f64,
     ) {
         let total_weight = state.total_weight();
-        let mut starts = vec![0; tree.nodes.len()];
+        let mut starts = memory::zeroed(tree.nodes.len());
         // All steps are found before any is taken, since a limit looks at the rows of other leaves.
         let mut leaves = Vec::new();
         for at in 0..tree.nodes.len() {
@@ -161,14 +166,14 @@ impl<'a> TreeLearner<'a> {
             let step = if let Some(limit) = &self.step_limit {
                 let residual = |row: usize| (state.y[row] - state.scores[row], state.weights[row]);
                 self.residuals.clear();
-                self.residuals.extend(rows.iter().map(|&row| residual(row as usize)));
+                self.residuals.guarded_extend(rows.iter().map(|&row| residual(row as usize)));
                 limit.apply(state.loss.minimizer(&mut self.residuals), state, rows, &self.bag.rows)
             } else {
                 state.loss.leaf_step(leaf_value(tree, at), tree.stats[at].weight / total_weight)
             };
             let value = learning_rate * step;
             tree.nodes[at] = tree.leaf(&[Entry { output: output as u32, value }]);
-            leaves.push((rows, value));
+            leaves.guarded_push((rows, value));
         }
         let scores = &mut state.scores[output * state.stride..][..state.n_rows];
         for (rows, value) in leaves {
@@ -179,7 +184,7 @@ impl<'a> TreeLearner<'a> {
     /// Adds the tree to the scores of the rows outside the bag.
     fn update_outside_bag(&self, tree: &Tree, scores: &mut [f64]) {
         let matrix = self.settings.plan.matrix;
-        let mut spans = vec![0..0; tree.nodes.len()];
+        let mut spans = memory::filled(0..0, tree.nodes.len());
         let (mut rows, mut right) = ([0; BAND], [0; BAND]);
         for band in self.outside.chunks(BAND) {
             rows[..band.len()].copy_from_slice(band);
@@ -226,7 +231,7 @@ impl Learner for TreeLearner<'_> {
                 self.grower.grow(plan, &self.target, &self.bag, seed, used, self.threads)?;
             self.set_leaves(&mut tree, state, output, learning_rate);
             self.update_outside_bag(&tree, &mut state.scores[column]);
-            self.trees.push(Arc::new(tree));
+            self.trees.guarded_push(Arc::new(tree));
         }
         Ok(None)
     }

@@ -31,7 +31,10 @@ static ALLOCATOR: Allocator = Allocator;
 mod _core {
     #[pymodule_export]
     use super::{
-        boost::{PyLinearBooster, PyTreeBooster, boost_callback, boosting_stage, linear_scores},
+        boost::{
+            PyLinearBooster, PyTreeBooster, boost_callback, boosting_stage, linear_argmax,
+            linear_scores,
+        },
         columns::read_columns,
         ensemble::PyEnsemble,
         export::{decision_path, tree_arrays},

@@ -82,7 +82,7 @@ class BoostingClassifier(ClassifierMixin, Booster):
 
     def _argmax(self, X: Any) -> np.ndarray:
         """Return the position of each row's first largest score, without holding all scores."""
-        return self._scores(X).argmax(axis=1)
+        raise NotImplementedError
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
         if scores.shape[1] == 1:

@@ -112,8 +112,13 @@ class ComponentwiseBooster(SupportMixin, Booster):
 
     def _scores(self, X: Any) -> np.ndarray:
         matrix, runner = self._convert(X)
-        products = _core.linear_scores(matrix, self._terms, self._coefficients, runner)
-        return self._intercept + products
+        model = self._terms, self._coefficients, self._intercept
+        return _core.linear_scores(model, matrix, runner)
+
+    def _argmax(self, X: Any) -> np.ndarray:
+        matrix, runner = self._convert(X)
+        model = self._terms, self._coefficients, self._intercept
+        return _core.linear_argmax(model, matrix, runner)
 
     def _steps(self, X: Any) -> Iterator[np.ndarray]:
         matrix, runner = self._convert(X)
@@ -122,11 +127,11 @@ class ComponentwiseBooster(SupportMixin, Booster):
             own, increment = terms[term : term + 1], self._coef_steps[step : step + 1]
             if term < 0:
                 own, increment = own[:0], increment[:0]
-            yield self._intercept_steps[step] + _core.linear_scores(matrix, own, increment, runner)
+            yield _core.linear_scores((own, increment, self._intercept_steps[step]), matrix, runner)
 
     def transform(self, X: Any) -> Any:
         """Return the selected columns in their training order; a frame stays a frame."""
-        self._scores(X)  # refuses missing values
+        self._argmax(X)  # refuses missing values
         return super().transform(X)
 
     def _moved_terms(self) -> np.ndarray:

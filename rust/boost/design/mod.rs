@@ -11,6 +11,7 @@ use std::ops::Range;
 use super::Term;
 use crate::data::{BLOCK, Matrix, Packed, Packing, Table};
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::*;
 use crate::{Error, Result};
@@ -55,7 +56,7 @@ impl Design {
             copy: Vec::new(),
             packed: Packed::default(),
             slots: Vec::new(),
-            slot_of_feature: vec![None; n_features],
+            slot_of_feature: memory::filled(None, n_features),
             categorical: Vec::new(),
         };
         if matrix.sparse_columns()?.is_none() && n_features >= MIN_PACKED_COLUMNS {
@@ -64,28 +65,29 @@ impl Design {
         }
         for (feature, &n_codes) in (0..).zip(levels) {
             if n_codes > 0 {
-                design
-                    .terms
-                    .extend((0..n_codes - 1).map(|code| Term { feature, level: Some(code) }));
-                let mut codes = vec![0.0; n_rows];
+                design.terms.guarded_extend(
+                    (0..n_codes - 1).map(|code| Term { feature, level: Some(code) }),
+                );
+                let mut codes = memory::zeroed(n_rows);
                 matrix.read(0..n_rows, &[feature], &mut codes, [1, n_rows]);
                 let known =
                     |&code: &f64| Term { feature, level: Some(0) }.value(code).map(|_| code as u16);
-                design
-                    .categorical
-                    .push((feature as usize, codes.iter().map(known).collect::<Result<_>>()?));
+                design.categorical.guarded_push((
+                    feature as usize,
+                    codes.iter().map(known).guarded_try_collect()?,
+                ));
             } else {
-                design.terms.push(Term { feature, level: None });
+                design.terms.guarded_push(Term { feature, level: None });
                 if design.slot_of_feature[feature as usize].is_none() {
-                    design.unpacked.push(feature);
+                    design.unpacked.guarded_push(feature);
                 }
             }
-            design.first_term.push(design.terms.len());
+            design.first_term.guarded_push(design.terms.len());
         }
         design.check_unpacked(matrix, job)?;
         let stride = padded(n_rows);
         if matrix.compressed().is_none() && stride * design.unpacked.len() <= MAX_COPIED_CELLS {
-            design.copy = vec![0.0; stride * design.unpacked.len()];
+            design.copy = memory::zeroed(stride * design.unpacked.len());
             matrix.read(0..n_rows, &design.unpacked, &mut design.copy, [1, stride]);
         }
         Ok(design)
@@ -101,7 +103,7 @@ impl Design {
             }
             // A rank that no row has gets no weight, so any value serves.
             let row_with = |rank| ranks().position(|own| own == rank).unwrap_or(0);
-            self.slots.resize(self.slots.len().max(slot + 1), (0, [0.0; 3]));
+            self.slots.guarded_resize(self.slots.len().max(slot + 1), (0, [0.0; 3]));
             self.slots[slot] = (feature, [1, 2, 3].map(|rank| matrix.get(row_with(rank), feature)));
             self.slot_of_feature[feature] = Some(slot as u32);
         }
@@ -159,7 +161,10 @@ impl Design {
 
     /// Each term's value in one row.
     pub(super) fn row(&self, matrix: &Matrix, row: usize) -> Result<Vec<f64>> {
-        self.terms.iter().map(|term| term.value(matrix.get(row, term.feature as usize))).collect()
+        self.terms
+            .iter()
+            .map(|term| term.value(matrix.get(row, term.feature as usize)))
+            .guarded_try_collect()
     }
 }
 

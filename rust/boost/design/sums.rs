@@ -12,6 +12,7 @@ use super::{Design, TILE_COLUMNS, bands, ranges};
 use crate::Result;
 use crate::boost::math::load8;
 use crate::data::{BLOCK, Matrix};
+use crate::runtime::memory::{self, GuardedCollect, Room};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::*;
 
@@ -63,9 +64,10 @@ impl Design {
     ) -> Result<Vec<f64>> {
         let mut rows = Vec::new();
         if self.unpacked.len() < self.terms.len() || matrix.compressed().is_some() {
-            rows.extend((0..self.n_rows as i32).filter(|&row| vector[row as usize] != 0.0));
+            rows.room_for(self.n_rows)
+                .extend((0..self.n_rows as i32).filter(|&row| vector[row as usize] != 0.0));
         }
-        let values: Vec<f64> = rows.iter().map(|&row| vector[row as usize]).collect();
+        let values: Vec<f64> = rows.iter().map(|&row| vector[row as usize]).guarded_collect();
         let total = values.iter().sum();
         let product = Product { matrix, vector, centres, squared, rows, values, total };
         let tasks = ranges(self.unpacked.len(), TILE_COLUMNS)
@@ -90,7 +92,7 @@ impl Design {
                 Task::Categorical(feature, codes) => self.sum_levels(&product, feature, codes),
             })
         })?;
-        let mut sums = vec![0.0; self.terms.len()];
+        let mut sums = memory::zeroed(self.terms.len());
         parts.into_iter().flatten().for_each(|(term, sum)| sums[term] = sum);
         Ok(sums)
     }
@@ -198,7 +200,7 @@ impl Design {
     /// The indicators of one categorical feature, from the vector's sum at each level.
     fn sum_levels(&self, product: &Product, feature: usize, codes: &[u16]) -> Vec<(usize, f64)> {
         let terms = self.first_term[feature]..self.first_term[feature + 1];
-        let mut by_code = vec![0.0; terms.len() + 1];
+        let mut by_code = memory::zeroed::<f64>(terms.len() + 1);
         for (&row, value) in product.rows.iter().zip(&product.values) {
             by_code[usize::from(codes[row as usize]).min(terms.len())] += value;
         }
@@ -209,7 +211,7 @@ impl Design {
                     + (product.total - own) * product.deviation(0.0, term),
             )
         };
-        terms.zip(by_code).map(sum).collect()
+        terms.zip(by_code).map(sum).guarded_collect()
     }
 }
 

@@ -8,6 +8,7 @@ use crate::boost::Design;
 use crate::boost::math::load8;
 use crate::data::Matrix;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::{self, GuardedCollect, GuardedVec};
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::*;
 
@@ -50,7 +51,7 @@ impl<'a> CentredDesign<'a> {
             );
         }
         let scale = |&square: &f64| if square > 0.0 { 1.0 / square.sqrt() } else { 0.0 };
-        terms.scales = squares.iter().map(scale).collect();
+        terms.scales = squares.iter().map(scale).guarded_collect();
         Ok(terms)
     }
 
@@ -63,7 +64,7 @@ impl<'a> CentredDesign<'a> {
     fn sums(&mut self, vector: &[f64], squared: bool) -> Result<Vec<f64>> {
         let Self { design, matrix, job, means, tiles, .. } = self;
         let mut sums = design.sums(matrix, vector, means, squared, tiles, job)?;
-        sums.resize(padded(sums.len() + 1), 0.0);
+        sums.guarded_resize(padded(sums.len() + 1), 0.0);
         Ok(sums)
     }
 
@@ -71,7 +72,7 @@ impl<'a> CentredDesign<'a> {
     pub fn products(&mut self, column: &[f64], weights: &[f64]) -> Result<Vec<f64>> {
         let weigh =
             |(value, &weight): (&f64, &f64)| if weight > 0.0 { weight * value } else { 0.0 };
-        let weighted: Vec<f64> = column.iter().zip(weights).map(weigh).collect();
+        let weighted: Vec<f64> = column.iter().zip(weights).map(weigh).guarded_collect();
         let mut products = self.sums(&weighted, false)?;
         products[self.intercept()] = weighted.iter().sum();
         Ok(products)
@@ -79,7 +80,7 @@ impl<'a> CentredDesign<'a> {
 
     /// A term's centred column, and a value that many rows have in it, or else zero.
     pub fn column(&self, term: usize) -> (Vec<f64>, f64) {
-        let mut column = vec![1.0; padded(self.design.n_rows())];
+        let mut column = memory::filled(1.0, padded(self.design.n_rows()));
         let Some(mean) = self.means.get(term) else { return (column, 0.0) };
         let common = self.design.column(self.matrix, term, &mut column);
         column.iter_mut().for_each(|value| *value -= mean);
@@ -104,7 +105,7 @@ pub fn best_term<S: Simd>(simd: S, products: &[Vec<f64>], scales: &[f64]) -> Opt
     let products = if let [only] = products {
         only
     } else {
-        norms = (0..scales.len()).map(norm).collect();
+        norms = (0..scales.len()).map(norm).guarded_collect();
         &norms
     };
     let mut top = f64x8::splat(simd, 0.0);

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use super::CentredDesign;
 use crate::Result;
 use crate::boost::math::add_multiple;
+use crate::runtime::memory::GuardedCollect;
 
 /// The most values that one fit keeps for terms that may be chosen again.
 const MAX_CACHED: usize = 1 << 24;
@@ -63,7 +64,7 @@ impl LeastSquares {
             // Centred terms are orthogonal to a constant, so any shift of this one has the same
             // products with them. The shift that makes most rows zero lets those be skipped.
             let (column, common) = terms.column(term);
-            let shifted: Vec<f64> = column.iter().map(|value| value - common).collect();
+            let shifted: Vec<f64> = column.iter().map(|value| value - common).guarded_collect();
             let column = if self.keeps_columns { column } else { Vec::new() };
             let entry = [terms.products(&shifted, weights)?, column];
             if (self.cache.len() + 1) * (entry[0].len() + entry[1].len()) <= MAX_CACHED {

@@ -13,6 +13,7 @@ use super::{Design, Learner, LineSearch, Loss, State};
 use crate::Result;
 use crate::data::Matrix;
 use crate::runtime::error::ensure;
+use crate::runtime::memory::GuardedVec;
 use crate::runtime::parallel::Job;
 use crate::runtime::simd::*;
 
@@ -60,7 +61,7 @@ impl<'a> LinearLearner<'a> {
     /// Records that a centred term moves by `step`.
     fn record(&mut self, term: usize, step: f64) {
         let mean = self.terms.means.get(term);
-        self.increments.push(mean.map_or([0.0, step], |mean| [step, -step * mean]));
+        self.increments.guarded_push(mean.map_or([0.0, step], |mean| [step, -step * mean]));
     }
 
     /// The step under squared loss. Returns the training risk, and moves the scores only if rows
@@ -88,7 +89,7 @@ impl<'a> LinearLearner<'a> {
             },
         )?;
         let risk = if *risk < 0.0 { 0.0 } else { *risk };
-        self.chosen.push(term as u32);
+        self.chosen.guarded_push(term as u32);
         self.record(term, increment);
         Ok(risk)
     }
@@ -107,7 +108,7 @@ impl<'a> LinearLearner<'a> {
             products.push(self.terms.products(negative_gradients, &state.weights)?);
         }
         let term = best_term(simd, &products, &self.terms.scales).unwrap_or(self.terms.intercept());
-        self.chosen.push(term as u32);
+        self.chosen.guarded_push(term as u32);
         let ((column, _), scale) = (self.terms.column(term), self.terms.scales[term]);
         if state.loss == Loss::Poisson {
             let fit = products[0][term] * scale * scale;
@@ -145,7 +146,7 @@ impl<'a> LinearLearner<'a> {
         let lift = libm::log(total / state.weighted_sum(state.hessians.iter().copied()));
         state.scores.iter_mut().for_each(|score| *score += lift);
         let mean = self.terms.means.get(term).unwrap_or(&0.0);
-        self.increments.push([step, lift - step * (mean + centre)]);
+        self.increments.guarded_push([step, lift - step * (mean + centre)]);
     }
 }
 

@@ -11,6 +11,7 @@ use crate::Result;
 use crate::data::Table;
 use crate::grow::frontier::{BestFirstQueue, OpenNode, SearchedNode};
 use crate::grow::growing_tree::{Buffers, GrowingTree};
+use crate::runtime::memory::{self, Room};
 use crate::runtime::rng::Rng;
 use crate::runtime::simd::*;
 use crate::split::{LevelOrders, NodeOrders, Split};
@@ -39,7 +40,7 @@ impl HistogramGrower {
             tree.context.plan.job.check()?;
             while let Some(node) = self.queue.unsearched.pop_front() {
                 let split = self.search(simd, tree, bins, &node, node_orders.as_mut())?;
-                self.queue.searched.push(SearchedNode { node, split });
+                self.queue.searched.room_for(1).push(SearchedNode { node, split });
             }
             let Some(SearchedNode { node, split }) = self.queue.searched.pop() else { break };
             let Some(split) = split else {
@@ -55,7 +56,7 @@ impl HistogramGrower {
             let split = self.refine(simd, tree, &node, split);
             let children = tree.divide(simd, &node, &split, true);
             self.histograms.divide(&node, children);
-            self.queue.unsearched.extend(children);
+            self.queue.unsearched.room_for(2).extend(children);
             if tree.admit(&split) {
                 self.queue.forget_searches();
             }
@@ -180,7 +181,7 @@ impl HistogramGrower {
 /// Gives each split the stats of its children together, so that only leaves need read their
 /// targets.
 pub fn sum_up_stats(tree: &mut Tree) {
-    let mut means = vec![0.0; tree.nodes.len()];
+    let mut means = memory::zeroed::<f64>(tree.nodes.len());
     for (at, &node) in tree.nodes.iter().enumerate().rev() {
         if node.is_leaf() {
             tree.for_each_entry(node, |entry| means[at] = entry.value);

@@ -11,6 +11,7 @@ use super::binning::{BINS, BinScale, BinnedTable};
 use super::sums::{Histogram, total};
 use crate::data::MISSING;
 use crate::objective::{ChannelSums, FixedPair, NOT_ALLOWED, Scorer, Sums, TreeChannels};
+use crate::runtime::memory::GuardedVec;
 
 use crate::runtime::rng::Rng;
 use crate::runtime::simd::*;
@@ -187,7 +188,7 @@ impl HistogramSearcher {
         // between the two bins, so that gets no cells.
         let (n_channels, gap) = (self.channels.n_channels, right.start - left.end);
         self.cells.clear();
-        self.cells.resize((1 + left.len() + right.len()) * n_channels, 0);
+        self.cells.guarded_resize((1 + left.len() + right.len()) * n_channels, 0);
         for &at in &inside[..count] {
             let (rank, row) = (ranks.as_slice()[at as usize], rows[at as usize] as usize);
             let cell = (1 + rank - left.start - gap * i32::from(rank >= left.end)) as usize;

@@ -1,11 +1,12 @@
 //! Componentwise linear boosting: a fit, the folds of a risk curve, and scores for new rows.
 
 use super::{Floats, PyFoldWeights, PyHistory, PyProblem, borrow_all, cost, to_python};
-use crate::boost::Term;
-use crate::boost::{self, Design, LinearLearner};
+use crate::Result;
+use crate::boost::{Design, LinearLearner, LinearModel, Term};
 use crate::python::input::{Input, row_major, stacked};
 use crate::python::runner::execute;
-use crate::runtime::memory::{self, GuardedCollect};
+use crate::runtime::memory::GuardedCollect;
+use crate::runtime::parallel::Job;
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -66,24 +67,50 @@ impl PyLinearBooster {
     }
 }
 
-/// `terms` has a row of (feature, level) for each row of `coefficients`; a number has level -1.
+/// A model's terms, coefficients and intercept. The terms are rows of (feature, level), and a number
+/// has level -1.
+#[derive(FromPyObject)]
+pub struct PyLinearModel<'py>(
+    PyReadonlyArray2<'py, i64>,
+    PyReadonlyArray2<'py, f64>,
+    PyReadonlyArray1<'py, f64>,
+);
+
+impl PyLinearModel<'_> {
+    fn execute<T: Send>(
+        &self,
+        input: &Input,
+        runner: &Bound<'_, PyAny>,
+        work: impl FnOnce(&LinearModel, &Job) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let (matrix, pairs) = (input.matrix()?, row_major(&self.0)?);
+        let (coefficients, intercept) = (row_major(&self.1)?, row_major(&self.2)?);
+        let term = |&[feature, level]: &[i64; 2]| Term {
+            feature: feature as u32,
+            level: level.try_into().ok(),
+        };
+        execute(runner, matrix.n_rows() * coefficients.len(), |job| {
+            let terms = pairs.as_chunks().0.iter().map(term).guarded_collect();
+            work(&LinearModel::new(terms, coefficients, intercept, &matrix)?, job)
+        })
+    }
+}
+
 #[pyfunction]
 pub fn linear_scores<'py>(
+    model: PyLinearModel,
     input: Input,
-    terms: PyReadonlyArray2<i64>,
-    coefficients: PyReadonlyArray2<f64>,
     runner: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (matrix, pairs) = (input.matrix()?, row_major(&terms)?);
-    let term = |&[feature, level]: &[i64; 2]| Term {
-        feature: feature as u32,
-        level: level.try_into().ok(),
-    };
-    let terms: Vec<Term> =
-        memory::catch(|| pairs.as_chunks().0.iter().map(term).guarded_collect())?;
-    let (n_outputs, values) = (coefficients.shape()[1], row_major(&coefficients)?);
-    let scores = execute(runner, matrix.n_rows() * values.len(), |job| {
-        boost::linear_scores(&matrix, &terms, &values, n_outputs, job)
-    })?;
-    scores.into_pyarray(runner.py()).reshape([matrix.n_rows(), n_outputs])
+    let scores = model.execute(&input, runner, |model, job| model.scores(job))?;
+    scores.into_pyarray(runner.py()).reshape([input.shape()[0], model.2.len()])
+}
+
+#[pyfunction]
+pub fn linear_argmax<'py>(
+    model: PyLinearModel,
+    input: Input,
+    runner: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    Ok(model.execute(&input, runner, |model, job| model.argmax(job))?.into_pyarray(runner.py()))
 }

@@ -6,7 +6,7 @@ mod linear;
 mod trees;
 
 pub use callback::boost_callback;
-pub use linear::{PyLinearBooster, linear_scores};
+pub use linear::{PyLinearBooster, linear_argmax, linear_scores};
 pub use trees::{PyTreeBooster, boosting_stage};
 
 use numpy::prelude::*;
