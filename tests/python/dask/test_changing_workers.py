@@ -66,7 +66,7 @@ def check(request, tmp_path):
 
 @contextmanager
 def local_client(n_workers, n_threads=1):
-    address = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
+    address = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     options = {"processes": False, "threads_per_worker": n_threads, "silence_logs": 50}
     with (
         # The memory monitor would resume a worker that a test has paused.

@@ -36,7 +36,7 @@ REGULARIZED = lf.RegularizedForestRegressor(5, random_state=0)
 @pytest.fixture(scope="module")
 def cluster():
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     # Starting workers changes the environment.
     with (
         patch.dict(os.environ),
