@@ -150,6 +150,10 @@ class Quantiles(_Stored):
     def predict(
         self, model: Ensemble, input: Matrix, levels: Sequence[float], runner: Runner
     ) -> np.ndarray: ...
+    def out_of_bag_ranks(
+        self, sampling: Sampling, first_tree: int, runner: Runner
+    ) -> list[np.ndarray]:
+        """Some training rows' places in their out-of-bag distributions, and their weights."""
 
 def tree_arrays(model: Ensemble, index: int, levels: np.ndarray) -> dict[str, Any]: ...
 def decision_path(model: Ensemble, input: Matrix, runner: Runner) -> tuple[np.ndarray, np.ndarray]:

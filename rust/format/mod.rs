@@ -20,7 +20,7 @@ use crate::runtime::error::ensure;
 use crate::runtime::memory::{self, GuardedCollect, Watch};
 use crate::{Error, Result};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const MAGIC: &[u8; 8] = b"\x89LEANF\r\n";
 
 /// Returns the error for a model that contradicts itself unless the condition holds.

@@ -1,7 +1,7 @@
 //! Quantile regression forests.
 
 use numpy::prelude::*;
-use numpy::{PyArray2, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
@@ -56,6 +56,18 @@ impl PyQuantiles {
         let quantiles =
             execute(runner, cost, |job| self.0.predict(&model.0, &matrix, &levels, job))?;
         quantiles.into_pyarray(runner.py()).reshape([matrix.n_rows(), levels.len()])
+    }
+
+    fn out_of_bag_ranks<'py>(
+        &self,
+        sampling: &PySampling,
+        first_tree: usize,
+        runner: &Bound<'py, PyAny>,
+    ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
+        let trees = first_tree..self.0.trees.len();
+        let cost = 10 * trees.len() * sampling.0.n_rows();
+        let found = execute(runner, cost, |job| self.0.out_of_bag_ranks(&sampling.0, trees, job))?;
+        Ok(found.map(|column| column.into_pyarray(runner.py())))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {

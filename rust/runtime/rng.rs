@@ -12,6 +12,7 @@ pub enum Purpose {
     Levels = 4,
     Permutation = 20,
     Shadows = 21,
+    Ties = 22,
 }
 
 #[derive(Clone)]

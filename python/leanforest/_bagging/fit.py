@@ -16,6 +16,9 @@ from leanforest._data.messages import warn
 # Grows the trees of a plain forest, after those of an earlier fit if there is one.
 PlainGrower = Callable[[Growth, _core.Ensemble | None], _core.Ensemble]
 
+# Quantiles are calibrated at this many levels, unless fewer rows than the second are out of bag.
+_N_LEVELS, _MIN_RANKS = 201, 30
+
 
 def fit_forest(
     spec: ForestSpec,
@@ -40,7 +43,7 @@ def fit_forest(
             "fit, since the earlier trees' out-of-bag rows are otherwise unknown."
         )
 
-    regularization = fingerprint = quantiles = None
+    regularization = fingerprint = quantiles = levels = None
     if isinstance(spec, RegularizedSpec):
         ensemble, regularization = grow_regularized(spec, growth, earlier)
     else:
@@ -52,6 +55,7 @@ def fit_forest(
     if spec.quantiles:
         y, kept = np.ascontiguousarray(data.target.y), earlier.quantiles if earlier else None
         quantiles = _core.Quantiles(ensemble, growth.sampling, data.matrix, y, kept, runner)
+        levels = _calibrated_levels(quantiles, *samplings[-1], runner)
     return FittedForest(
         schema=data.schema,
         task=data.target.task,
@@ -63,6 +67,7 @@ def fit_forest(
         target_checksum=data.target.checksum(),
         regularization=regularization,
         quantiles=quantiles,
+        quantile_levels=levels,
         out_of_bag=_out_of_bag(ensemble, growth, runner) if spec.oob_score else None,
     )
 
@@ -83,6 +88,17 @@ def _check_warm_start(spec: ForestSpec, data: TrainingData, earlier: FittedFores
         )
     if spec.n_estimators == n_earlier:
         warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
+
+
+def _calibrated_levels(
+    quantiles: _core.Quantiles, first_tree: int, sampling: _core.Sampling, runner: Runner
+) -> np.ndarray | None:
+    """Return the levels below which 0, ..., 100% of the targets lie, out of bag."""
+    ranks, weights = quantiles.out_of_bag_ranks(sampling, first_tree, runner)
+    if len(ranks) < _MIN_RANKS:
+        return None
+    shares = np.linspace(0, 1, _N_LEVELS)[1:-1]
+    return np.r_[0, np.quantile(ranks, shares, weights=weights, method="inverted_cdf"), 1]
 
 
 def _out_of_bag(ensemble: _core.Ensemble, growth: Growth, runner: Runner) -> OutOfBag:

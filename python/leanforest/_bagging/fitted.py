@@ -39,6 +39,8 @@ class FittedForest:
     target_checksum: int | None
     regularization: Regularization | None = None
     quantiles: _core.Quantiles | None = None
+    # For evenly spaced levels from 0 to 1, those of the leaves' distribution that cover as much.
+    quantile_levels: np.ndarray | None = None
     out_of_bag: OutOfBag | None = None
 
     def attributes(self) -> dict[str, Any]:
@@ -54,6 +56,8 @@ class FittedForest:
         fitted |= {"n_outputs_": self.n_outputs} | self.task.forest_attributes()
         if self.quantiles is not None:
             fitted["_quantiles"] = self.quantiles
+        if self.quantile_levels is not None:
+            fitted["_quantile_levels"] = self.quantile_levels
         if (oob := self.out_of_bag) is not None:
             fitted |= self.task.oob_attributes(oob.outputs)
             fitted |= {"oob_score_": oob.score, "oob_error_curve_": oob.error_curve}

@@ -157,9 +157,9 @@ class OOBSearch(MetaEstimatorMixin, Model):
         return self._best.predict_proba(X)
 
     @available_if(_forest_has("predict_quantiles"))
-    def predict_quantiles(self, X: Any, q: Any) -> np.ndarray:
+    def predict_quantiles(self, X: Any, q: Any, *, calibrated: bool = True) -> np.ndarray:
         """Return the best forest's quantiles."""
-        return self._best.predict_quantiles(X, q)
+        return self._best.predict_quantiles(X, q, calibrated=calibrated)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the best forest's R² or accuracy on these rows."""

@@ -4,6 +4,7 @@
 //! training rows in the leaf. Rows that it did not draw count too: the splits were not fitted to
 //! them, so intervals cover better.
 
+mod calibration;
 mod leaves;
 mod mixture;
 

@@ -24,8 +24,8 @@ def test_truncated_altered_newer_and_foreign_files_are_refused(tmp_path):
         for broken in (content[:at], content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :]):
             with pytest.raises(ValueError, match=r"damaged|not a leanforest model|newer"):
                 model_file.from_bytes(broken)
-    with pytest.raises(ValueError, match="format version 2"):
-        model_file.from_bytes(content[:8] + b"\2" + content[9:])
+    with pytest.raises(ValueError, match="format version 3"):
+        model_file.from_bytes(content[:8] + b"\3" + content[9:])
     (tmp_path / "other").write_bytes(pickle.dumps(1))
     with pytest.raises(ValueError, match=r"other.*not a leanforest model"):
         lf.load(tmp_path / "other")
