@@ -4,7 +4,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 from leanforest._base.training import FitArguments
 from leanforest._data.messages import count
@@ -15,8 +15,9 @@ from leanforest.boosting._base import Booster
 # Each try starts over, so the earlier ones add at most a third to the last.
 _TREE_TRIES = (1_000, 4_000, 16_000)
 _LINEAR_TRIES = (*_TREE_TRIES, 64_000)
-# The risk still falls if the last tenth of the steps lowered it by more than this share.
-_LEAST_FALL = 1e-4
+# The risk still falls if the last tenth of the steps lowered it by more than this share. Below it,
+# a try that takes four times as long gains about a hundredth.
+_LEAST_FALL = 3e-3
 
 
 class Steps(NamedTuple):
@@ -34,13 +35,18 @@ class Steps(NamedTuple):
             return (
                 "Boosting uses 0 steps: none lowered the held-out risk, so the model is a constant."
             )
-        return f"Boosting uses {count(self.used, 'step')}, where the held-out risk stopped falling."
+        return f"Boosting uses {count(self.used, 'step')}, where the held-out risk levelled off."
 
 
 def fit_booster(booster: Booster, rows: FitArguments, seed: int) -> Steps:
-    """Fit the booster, with a number of steps that is chosen from these rows alone."""
-    if isinstance(booster, TREE_BOOSTERS):
-        return _fit_trees(booster.set_params(early_stopping=True, random_state=seed), rows)
+    """Fit the booster on all these rows, with a number of steps chosen from them alone."""
+    choose = _tree_steps if isinstance(booster, TREE_BOOSTERS) else _linear_steps
+    steps = choose(booster, rows, seed)
+    booster.set_params(n_estimators=steps.used).fit(rows.X, rows.y)
+    return steps
+
+
+def _linear_steps(booster: Booster, rows: FitArguments, seed: int) -> Steps:
     for limit in _LINEAR_TRIES:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*last step")  # this loop follows its advice
@@ -48,11 +54,11 @@ def fit_booster(booster: Booster, rows: FitArguments, seed: int) -> Steps:
             curve = risk_curve(booster, rows.X, rows.y, random_state=seed)
         if not (is_falling := _is_falling(booster, curve.mean)):
             break
-    booster.set_params(n_estimators=curve.best_n_estimators).fit(rows.X, rows.y)
-    return Steps(booster.n_estimators_, limit, is_falling)
+    return Steps(curve.best_n_estimators, limit, is_falling)
 
 
-def _fit_trees(booster: Booster, rows: FitArguments) -> Steps:
+def _tree_steps(booster: Booster, rows: FitArguments, seed: int) -> Steps:
+    booster = clone(booster.set_params(random_state=seed)).set_params(early_stopping=True)
     for limit in _TREE_TRIES:
         risks = booster.set_params(n_estimators=limit).fit(rows.X, rows.y).validation_risk_
         is_falling = len(risks) > limit and _is_falling(booster, risks)

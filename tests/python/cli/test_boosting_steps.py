@@ -1,4 +1,4 @@
-"""`fit` boosts until the held-out risk stops falling, and says how far it went."""
+"""`fit` boosts until the held-out risk levels off, and says how far it went."""
 
 from pathlib import Path
 
@@ -50,10 +50,19 @@ def test_componentwise_goes_on_to_least_squares(fit, small_difference):
     assert f"uses {model.n_estimators_:,} steps, where" in said
 
 
+def test_the_saved_trees_are_fitted_on_all_rows(fit, small_difference):
+    X, y = small_difference
+    model, _ = fit(X, y + 5 * X[:, 0], "boosting")
+    frame = lf.read_table("data.csv")
+    y = frame.pop("y")
+    expected = lf.TreeBoostingRegressor(n_estimators=model.n_estimators_, random_state=0)
+    assert_allclose(model.predict(frame), expected.fit(frame, y).predict(frame))
+
+
 def test_trees_go_on_past_the_first_try(fit, smooth):
     model, said = fit(*smooth, "boosting")
     assert model.n_estimators_ > 1000
-    assert model.validation_risk_.min() < model.validation_risk_[1000] / 2
+    assert model.train_risk_[-1] < model.train_risk_[1000] / 2
     assert f"uses {model.n_estimators_:,}" in said
 
 
@@ -70,7 +79,7 @@ def test_reaching_the_limit_is_reported(fit, kind, small_difference, monkeypatch
 def test_separable_classes_do_not_run_to_the_limit(fit):
     model, said = fit(np.r_[0:20, 40:60][:, None] + 0.5, np.repeat(["a", "b"], 20), "componentwise")
     assert model.n_estimators_ <= 16_000
-    assert "stopped falling" in said
+    assert "levelled off" in said
 
 
 @pytest.mark.parametrize("kind", ["boosting", "componentwise"])
