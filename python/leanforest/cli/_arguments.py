@@ -213,7 +213,8 @@ def _add_plumbing(parser: Any) -> None:
         "--missing",
         **_NAMES | {"metavar": "CODE"},
         default=[],
-        help="further codes for a missing value in every table and the .fam, such as -9 -999",
+        help="further codes for a missing value in every table and the .fam, such as -9 -999; "
+        "COL=0 for the 0 of one column",
     )
     layout = reading.add_mutually_exclusive_group()
     for flag, value, text in (

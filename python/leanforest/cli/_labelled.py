@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from leanforest._data.messages import list_names
+from leanforest._data.missing_codes import MissingCodes
+from leanforest._io.plink_codes import doubt_about_zero
 from leanforest._io.samples import index_names, sample_ids
 from leanforest.cli._sources import Table, join_tables, look_up, open_both, read_genotypes
 from leanforest.genotypes import Genotypes
@@ -58,11 +60,14 @@ def _read_groups(table: Table, options: Namespace) -> pd.Series:
 def _read_with_target(
     table: Table, options: Namespace, **roles: object
 ) -> tuple[pd.DataFrame, str]:
-    frame = table.read(target=options.target, **roles)
+    frame = table.read(target=options.target, are_covariates=True, **roles)
     target = find_column(frame.columns, options.target)
-    if options.task == "regression" and frame[target].dtype.kind == "O":
+    is_binary = target in MissingCodes.of(frame).binary and f"{target}=0" not in options.missing
+    if options.task == "regression" and (is_binary or frame[target].dtype.kind == "O"):
         # Only now as numbers, which would have made numbers of the missing codes too.
         numbers = table.read(ids=[], columns=[target], numeric=[target])[target]
+        if is_binary and (numbers == 0).any():
+            raise ValueError(f"With --task regression, {doubt_about_zero(target)}.")
         frame[target] = np.where(frame[target].isna(), np.nan, numbers)
     return frame, target
 

@@ -13,7 +13,7 @@ from leanforest._data.calls import Calls, is_everything
 from leanforest._data.messages import list_names, warn
 from leanforest._data.missing_codes import NO_CODES, MissingCodes
 from leanforest._data.variants import Variant
-from leanforest._io.plink_codes import with_plink_codes
+from leanforest._io.plink_codes import Style, with_named_zeros, with_plink_codes
 from leanforest._io.samples import sample_ids
 from leanforest._public import set_module
 from leanforest.genotypes._matching import match_variants
@@ -190,8 +190,8 @@ class Genotypes:
         id_column : column name or None
             By default the column or level of the index whose name and values fit the samples.
         missing : text or numbers
-            Further codes for a missing target or covariate. In a table with a column IID, -9 is
-            missing anyway, and so is 0 among 1 and 2.
+            Further codes for a missing target or covariate. "status=0" holds for 0 in that
+            column alone. With columns FID and IID, -9 is missing anyway, and so is 0 among 1 and 2.
         numeric : column names
             Columns in which -9 and 0 are numbers.
         """
@@ -275,7 +275,8 @@ def from_calls(calls: Calls, header: Header, codes: MissingCodes = NO_CODES) -> 
     pedigree = header.pedigree.copy()
     if "phenotype" in pedigree:
         written = pedigree[["phenotype"]]
-        pedigree["phenotype"] = with_plink_codes(codes, written, ()).mask(written)["phenotype"]
+        own = with_plink_codes(with_named_zeros(codes, written), written, Style.PLINK)
+        pedigree["phenotype"] = own.mask(written)["phenotype"]
         codes.attach(pedigree)
     no_covariates = pd.DataFrame(index=range(len(pedigree)))
     return Genotypes(calls, pedigree, header.names, header.records, no_covariates)

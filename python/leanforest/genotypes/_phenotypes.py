@@ -1,6 +1,6 @@
 """The targets and covariates of genotyped samples, as found in a table."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,12 @@ import pandas as pd
 
 from leanforest._data.missing_codes import MissingCodes
 from leanforest._io.join import Join, join_samples
-from leanforest._io.plink_codes import describe_plink_codes, is_plink_table, with_plink_codes
+from leanforest._io.plink_codes import (
+    Style,
+    describe_plink_codes,
+    with_named_zeros,
+    with_plink_codes,
+)
 from leanforest._io.samples import IdColumn, SampleIds, index_names, table_column
 
 
@@ -47,7 +52,8 @@ def find_phenotypes(
     if target is not None:
         columns[target] = table_column(table, target, "target")
     traits = pd.DataFrame(columns, pd.RangeIndex(len(table)))
-    codes = _codes_of(traits, table, codes)
+    style = Style.of([*index_names(table), *table.columns])
+    codes = with_plink_codes(_codes_of(table, codes), traits, style, target, covariates)
     kept, y = np.arange(len(join.rows)), None
     if target is not None:
         is_known = traits[target].notna().to_numpy() & ~codes.find(traits[[target]])[:, 0]
@@ -59,22 +65,11 @@ def find_phenotypes(
     return Phenotypes(kept, y, added, codes, join, describe_plink_codes(codes, traits))
 
 
-def _codes_of(traits: pd.DataFrame, table: pd.DataFrame, said: MissingCodes) -> MissingCodes:
+def _codes_of(table: pd.DataFrame, said: MissingCodes) -> MissingCodes:
+    """Return the codes that the table was read with, and those that the user adds."""
     read = MissingCodes.of(table)
-    codes = replace(read, given=_union(read.given, said.given))
-    codes = replace(codes, numeric=_union(read.numeric, said.numeric))
-    if is_plink_table([*table.columns, *index_names(table)]):
-        return with_plink_codes(codes, traits, traits.columns)
-    # Beside a PLINK set, a -9 that lies below all other values is PLINK's in any table.
-    lowest = {
-        name: set(column[column <= -8].dropna())
-        for name, column in traits.items()
-        if column.dtype.kind in "iuf"
-    }
-    plain = [str(name) for name in traits if name not in lowest or lowest[name] - {-9}]
-    codes = replace(codes, numeric=_union(codes.numeric, plain))
-    return with_plink_codes(codes, traits, [name for name, low in lowest.items() if low])
-
-
-def _union(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*first, *second]))
+    given, numeric = (
+        tuple(dict.fromkeys(each))
+        for each in (read.given + said.given, read.numeric + said.numeric)
+    )
+    return with_named_zeros(replace(read, given=given, numeric=numeric), table.columns)

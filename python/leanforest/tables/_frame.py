@@ -10,8 +10,16 @@ import pandas as pd
 
 from leanforest._data.levels import Kind, Level
 from leanforest._data.messages import list_names
-from leanforest._io.plink_codes import describe_plink_codes, is_plink_table, with_plink_codes
+from leanforest._io.plink_codes import (
+    PLINK_CODES,
+    Style,
+    describe_plink_codes,
+    holds_minus_nine,
+    with_named_zeros,
+    with_plink_codes,
+)
 from leanforest.tables._cells import Cells
+from leanforest.tables._csv import WHITESPACE
 from leanforest.tables._limits import place_limits
 from leanforest.tables._numbers import read_numbers
 from leanforest.tables._text import TextBatch
@@ -27,22 +35,25 @@ def read_frame(
     columns: np.ndarray,
     chosen: dict[int, Kind],
     decimal: str | None,
-    traits: list[int],
+    target: str | None,
+    covariates: list[str],
     trained: Trained | None,
 ) -> pd.DataFrame:
     """The frame remembers its codes for a model, which reads later batches by the same.
 
-    `chosen` holds the kinds that the user or a model asks for, and `traits` the target and the
-    covariates.
+    `chosen` holds the kinds that the user or a model asks for.
     """
-    codes, is_plink = cells.codes, trained is None and is_plink_table(cells.names)
-    if is_plink:
-        cells.codes = with_plink_codes(codes, pd.DataFrame(), ())
+    codes = with_named_zeros(cells.codes, cells.names)
+    style = Style.of(cells.names, cells.delimiter in (WHITESPACE, "\t"))
+    if has_codes := trained is None and style is not Style.PLAIN:
+        cells.codes = replace(codes, implied=PLINK_CODES)
     levels = None if trained is None else trained.levels(cells, columns)
     frame, censored = _typed_frame(cells, columns, chosen, decimal, levels)
-    if is_plink:
-        codes = with_plink_codes(codes, frame, [cells.names[at] for at in traits])
-    note = describe_plink_codes(codes, frame) if codes.implied else None
+    if has_codes:
+        codes = with_plink_codes(codes, frame, style, target, covariates)
+    elif style is not Style.PLAIN and not codes.implied and holds_minus_nine(frame):
+        log.warning("The model has no missing codes, so -9 is a number unless missing lists it.")
+    note = describe_plink_codes(codes, frame) if codes.implied or codes.binary else None
     if note:
         log.info("%s", note)
         frame = replace(codes, given=()).mask(frame)

@@ -16,7 +16,7 @@ from leanforest._base.estimator import Model
 from leanforest._data.levels import Kind
 from leanforest._data.messages import list_names
 from leanforest._data.missing_codes import MissingCodes
-from leanforest._io.plink_codes import is_plink_table
+from leanforest._io.plink_codes import Style
 from leanforest._public import set_module
 from leanforest.tables._cells import Cells
 from leanforest.tables._files import read_cells
@@ -174,8 +174,9 @@ class TableFile:
         partial: bool = False,
         missing: Sequence[str | float] = (),
         decimal: str | None = None,
+        are_covariates: bool = False,
     ) -> pd.DataFrame:
-        """The parameters are those of `read_table`."""
+        """The parameters are those of `read_table`. `are_covariates` speaks of `columns`."""
         if decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.', ',' or None; got {decimal!r}.")
         if model is not None and (len(categorical) or len(numeric)):
@@ -204,12 +205,14 @@ class TableFile:
                 asked = [*asked, *kinds, *set(range(len(cells.names))) - set(cells.optional)]
             wanted = np.setdiff1d(asked, id_columns + dropped).astype(np.int64)
             _refuse_repeats(cells, [*id_columns, *wanted.tolist()], bool(self.annotations))
-            exempt = names.positions(numeric) if is_plink_table(cells.names) else []
+            exempt = names.positions(numeric) if Style.of(cells.names) is not Style.PLAIN else []
             cells.codes = MissingCodes.from_arguments(missing, [cells.names[at] for at in exempt])
             if trained is not None:
                 given = tuple(dict.fromkeys(trained.codes.given + cells.codes.given))
                 cells.codes = replace(trained.codes, given=given)
-            frame = read_frame(cells, wanted, kinds, decimal, traits, trained)
+            named = [cells.names[at] for at in traits]
+            outcome, covariates = named[0] if targets else None, named if are_covariates else []
+            frame = read_frame(cells, wanted, kinds, decimal, outcome, covariates, trained)
             written = {cells.names[column]: cells.as_written(column) for column in id_columns}
         # No model learns from a target of durations, but any does from their seconds.
         for name in (cells.names[at] for at in traits[: len(targets)]):

@@ -175,7 +175,7 @@ def test_plinks_codes_are_missing_in_training_and_in_any_batch(data, suffix):
 @pytest.mark.parametrize("data", ["g.bed --phenotypes p.csv", "p.csv", "g.bed"])
 def test_a_count_keeps_its_zeros_if_it_is_numeric(data):
     save_plink(phenotypes=ROWS % 3)
-    save("p.csv", {"IID": NAMES, "phenotype": ROWS % 3, "x": X})
+    save("p.csv", {"FID": 0, "IID": NAMES, "phenotype": ROWS % 3, "x": X})
     assert set(read(f"{data} --target phenotype").y) == {1, 2}
     assert_array_equal(read(f"{data} --target phenotype --numeric phenotype").y, ROWS % 3)
 

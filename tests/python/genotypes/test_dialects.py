@@ -92,7 +92,7 @@ def test_plinks_numbers_for_the_sex_chromosomes(as_genotypes, version, species, 
 
 
 @pytest.mark.parametrize("version", ["1.9", "2"])
-@pytest.mark.parametrize("values", ["2 1 0 -9", "0 2 2 0", "0 1 3 -9", "-9.0 -8.5 -10 0"])
+@pytest.mark.parametrize("values", ["2 1 0 -9", "0 2 2 2", "0 1 3 -9", "-9.0 -8.5 -10 0"])
 def test_phenotypes_are_missing_where_plink_says_so(as_genotypes, version, values):
     genotypes = as_genotypes(CALLS, BIM, FAM)
     table = genotypes.pedigree[["FID", "IID"]].assign(y=values.split())

@@ -22,12 +22,17 @@ def genotypes(as_genotypes):
 @pytest.mark.parametrize(
     ("key", "values", "options", "expected"),
     [
+        ("#IID", [0, 1, 2, -9], {}, [nan, 1, 2, nan]),
+        ("#IID", [0, 1, 1, -9], {}, [0, 1, 1, nan]),
+        ("#IID", [-12.5, -9, 0, 2], {}, [-12.5, nan, 0, 2]),
+        ("#IID", [0, 1, 2, -999], {"missing": [-999]}, [nan, 1, 2, nan]),
+        ("#IID", [0, 1, 2, -9], {"numeric": ["v"]}, [0, 1, 2, -9]),
+        ("#IID", [0, 1, 2, -9], {"numeric": ["v"], "missing": [-9]}, [0, 1, 2, nan]),
+        ("#IID", [0, 0, 1, 2], {"missing": ["v=0"]}, [nan, nan, 1, 2]),
         ("IID", [0, 1, 2, -9], {}, [nan, 1, 2, nan]),
-        ("IID", [0, 1, 1, -9], {}, [0, 1, 1, nan]),
-        ("IID", [-12.5, -9, 0, 2], {}, [-12.5, nan, 0, 2]),
-        ("IID", [0, 1, 2, -999], {"missing": [-999]}, [nan, 1, 2, nan]),
-        ("IID", [0, 1, 2, -9], {"numeric": ["v"]}, [0, 1, 2, -9]),
-        ("IID", [0, 1, 2, -9], {"numeric": ["v"], "missing": [-9]}, [0, 1, 2, nan]),
+        ("IID", [-10, -9, 0, 2], {}, [-10, -9, 0, 2]),
+        ("IID", [-999, -9, 0, 3], {"missing": [-999]}, [nan, nan, 0, 3]),
+        ("id", [0, 1, 2, 2], {"missing": ["v=0"]}, [nan, 1, 2, 2]),
         ("id", [0, 1, 2, 2], {}, [0, 1, 2, 2]),
         ("id", [-9, -8, 0, 2], {}, [-9, -8, 0, 2]),
         ("id", [-9, -1.5, 0, 2], {}, [nan, -1.5, 0, 2]),
@@ -39,6 +44,20 @@ def test_targets_and_covariates_are_read_alike(genotypes, key, values, options, 
     joined = genotypes.join(table, target="v", **options)
     assert joined.y.tolist() == [value for value in expected if not np.isnan(value)]
     assert joined.y.dtype == table["v"].dtype
+
+
+@pytest.mark.parametrize(("key", "values"), [("IID", [0, 1, 2, 1]), ("#IID", [0, 0, 1, 2])])
+def test_a_doubtful_zero_stays_in_a_covariate_and_is_refused_in_a_target(genotypes, key, values):
+    table = pd.DataFrame({key: IDS, "v": values})
+    assert genotypes.join(table, covariates="v").X.covariates["v"].tolist() == values
+    with pytest.raises(ValueError, match=r"'v' in numeric .* 'v=0' in missing"):
+        genotypes.join(table, target="v")
+
+
+def test_a_spike_of_minus_nine_is_missing_among_other_low_values(as_genotypes):
+    genotypes, y = as_genotypes(COUNTS[:8]), [-12.5, -8.1, 3, 5, -9, -9, -9, -9]
+    table = pd.DataFrame({"sample": genotypes.samples, "y": y})
+    assert genotypes.join(table, target="y").y.tolist() == y[:4]
 
 
 def test_a_batch_is_read_as_training_was(genotypes, tmp_path):
