@@ -1,4 +1,4 @@
-"""How numbers and gaps are written as text, in a file or in a frame.
+"""How numbers, dates and gaps are written as text, in a file or in a frame.
 
 The patterns suit both `re` and Arrow.
 """
@@ -13,6 +13,12 @@ MISSING_NUMBER = (
 PADDED = r"0\d+"
 GROUPING_SPACES = "'\u2019 \u00a0\u202f"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
+_CLOCK = r"(?:[T ]\d\d?:\d\d.*)?"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_NAMED_MONTH = rf"(?:\d\d?[ -]?{_MONTH}[ -]?|{_MONTH} \d\d?, )\d{{4}}{_CLOCK}"
+YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](?:\d{{4}}){_CLOCK}|\d\d?/\d\d?/\d\d{_CLOCK}"
+SHORT_YEAR = rf"\d\d?(?:/\d\d?/|-{_MONTH}-)\d\d{_CLOCK}"
+LIKE_DATE = rf"\d{{4}}[-/]\d\d?[-/]\d\d?{_CLOCK}|{YEAR_LAST}|{_NAMED_MONTH}|{SHORT_YEAR}"
 
 
 def plain_number(decimal: str) -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import zlib
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from leanforest.tables._layout import lay_out
 from leanforest.tables._parquet import read_parquet
 from leanforest.tables._rows import Hints, Rows
 from leanforest.tables._workbooks import sheet_rows
+
+log = logging.getLogger(__name__)
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -70,13 +73,15 @@ def _read_text(path: Path, encoding: str | None) -> str:
             content = gzip.decompress(content)
         except (OSError, EOFError, zlib.error) as error:
             raise ValueError(f"it is not a whole gzip file ({error})") from None
-    size = max(len(content), 1)
+    size, is_detected = max(len(content), 1), not encoding
     encoding = (
         encoding
         or chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size)["encoding"]
     )
     if encoding is None:
         raise ValueError("it is not text; the formats are CSV, TSV, Parquet and workbooks")
+    if is_detected and encoding == "Windows-1252":
+        log.warning("Read %s as Western European text; give encoding for another code page.", path)
     try:
         return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:

@@ -28,6 +28,7 @@ from leanforest.tables._trained import Trained
 log = logging.getLogger(__name__)
 
 _TIMES = Kind.DATETIME, Kind.DURATION
+_PROBED_SUMS, _FEWEST_TERMS = 10, 10
 
 
 def read_frame(
@@ -85,6 +86,7 @@ def _typed_frame(
         kinds = kinds | dict.fromkeys(tried[are_codes].tolist(), Kind.CATEGORY)
     plain = numbers.is_number & ~are_codes
     values = numbers.values if plain.all() else numbers.values[plain]
+    _refuse_sums(cells, tried[plain], values)
     frame = pd.DataFrame(values.T, columns=names_of(tried[plain]), copy=False)
     if len(rest := np.setdiff1d(columns, tried[plain])):
         parts = _other_columns(cells, rest, kinds, trained)
@@ -95,6 +97,21 @@ def _typed_frame(
     if names := names_of(np.intersect1d(typed, columns).astype(int)):
         frame = frame.astype(dict.fromkeys(names, "category"))
     return frame, censored
+
+
+def _refuse_sums(cells: Cells, columns: np.ndarray, values: np.ndarray) -> None:
+    """A row of totals may have no label, or one in any language. Signed values sum by chance."""
+    filled = np.flatnonzero(np.isfinite(values[:, -1]))[:_PROBED_SUMS]
+    for at in filled.tolist():
+        above = values[at, :-1]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not np.isclose(np.nansum(above), values[at, -1], 1e-9, 0):
+                return
+        if np.count_nonzero(above > 0) >= _FEWEST_TERMS and not (above < 0).any():
+            raise ValueError(
+                f"{cells.place(columns[at], cells.n_rows - 1)}, holds the sum of the other "
+                "samples' values; delete these totals"
+            )
 
 
 def _other_columns(

@@ -17,7 +17,12 @@ from leanforest.tables._strays import without_strays
 
 log = logging.getLogger(__name__)
 
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.I)
+_SUMMARY = r"(?i:(grand )?totals?|sum|mean|average|median):?|LOD"
+# These may be names too, so they are no sign of a summary, but may follow one.
+_STATISTIC = (
+    r"(?i:sd|std?\.? ?dev\w*\.?|std|standard .*|sem?|cv|min(imum)?|max(imum)?|n|count|missing.*):?"
+)
+_MOST_SUMMARIES = 10
 
 
 def lay_out(rows: Rows, hints: Hints) -> Cells:
@@ -131,10 +136,12 @@ def _are_named_rows(body: Rows, names: list[str]) -> bool:
 
 def _refuse_summary(table: Cells) -> None:
     labels = pc.utf8_trim_whitespace(table.text([0]))
-    label = labels[-1].as_py()
-    is_summary = table.n_rows > 2 and _SUMMARY.fullmatch(label)
-    if is_summary and pc.index(labels, labels[-1]).as_py() == table.n_rows - 1:
-        raise ValueError(
-            f"the last row ({table.row_numbers[-1]}) starts with {label!r} and looks like a "
-            "summary of the others; delete it"
-        )
+    for row in range(table.n_rows - 1, 1, -1)[:_MOST_SUMMARIES]:
+        label = labels.slice(row, 1)
+        if matches(label, _SUMMARY)[0] and pc.index(labels, label[0]).as_py() == row:
+            raise ValueError(
+                f"row {table.row_numbers[row]} starts with {label[0].as_py()!r} and looks like a "
+                "summary of the others; delete it and any below it"
+            )
+        if not matches(label, _STATISTIC)[0]:
+            return

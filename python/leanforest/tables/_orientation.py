@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,8 @@ _ANNOTATION = re.compile(
     r"|m/?z|rt|retention[ ._]time|mass",
     re.I,
 )
+# S1 and WT_2.bam have a number of their own. log2FoldChange has none.
+_NUMBERED = re.compile(r"(?<!log)(?<!log1)\d", re.I).search
 
 
 def has_features_in_rows(cells: Cells, hints: Hints) -> bool:
@@ -109,6 +112,8 @@ class TransposedCells(Cells):
         labels = _annotation_columns(stored, hints, chosen)
         naming = chosen[0] if chosen else _naming_column(stored, hints, labels, dropped)
         samples = np.setdiff1d(np.arange(len(stored.names)), [*labels, *dropped])
+        if unlike := _unlike_samples(stored.names, samples.tolist(), hints.samples):
+            labels, samples = labels + unlike, np.setdiff1d(samples, unlike)
         if not len(samples):
             raise ValueError("it has no column of a sample, so its features cannot be in rows")
         features = [*stored.as_written(naming), *stored.descriptions]
@@ -183,13 +188,33 @@ def _annotation_columns(stored: Cells, hints: Hints, chosen: list[int]) -> list[
     return list(dict.fromkeys([*first, *found]))
 
 
+def _unlike_samples(names: list[str], columns: list[int], known: Collection[str]) -> list[int]:
+    """Return the columns such as baseMean, whose names lack the number that samples' names have."""
+    numbered = [at for at in columns if _NUMBERED(names[at])]
+    plain = sorted(set(columns).difference(numbered))
+    if not (numbered and plain):
+        return []
+    if count_shared(known, [names[at] for at in columns]):
+        return plain if all(map(_NUMBERED, known)) else []
+    # Names such as HeLa and MCF7 form no series, and no annotation stands within one.
+    shapes = Counter(re.sub(r"\d+", "0", names[at]) for at in numbered)
+    is_series = 2 * len(shapes) <= len(numbered)
+    if is_series and not any(numbered[0] < at < numbered[-1] for at in plain):
+        raise ValueError(
+            f"the columns {list_names([names[at] for at in plain])} may describe the features, "
+            f"since they are not numbered as {names[numbered[0]]!r} is; drop them or, if they are "
+            "samples, number them or list them in samples"
+        )
+    return []
+
+
 def _holding_words(stored: Cells, columns: np.ndarray) -> list[int]:
     """Return the columns that mostly hold words in the rows in which others hold numbers."""
     texts = np.setdiff1d(columns, stored.numeric)
     if not len(texts):
         return []
     words, codes = stored.words(texts, _PROBED_ROWS)
-    is_number = matches(words, rf"{NUMBER}|{WORDED_LIMIT}|\PL*\pN\PL*")
+    is_number = matches(words, rf"{NUMBER}|{WORDED_LIMIT}|[^\pL;|]*\pN[^\pL;|]*")
     if len(texts) == len(columns):
         codes = codes[:, is_number[codes].any(axis=0)]
     is_word, n_numbers = ~is_number & ~is_among(words, MISSING_NUMBER), is_number[codes].sum(axis=1)

@@ -219,7 +219,7 @@ class TableFile:
             if frame[name].dtype.kind == "m":
                 frame[name] = frame[name].dt.total_seconds()
         if trained is not None:
-            trained.report_new_levels(frame)
+            trained.match_levels(frame)
         if written:
             frame.index = pd.DataFrame(written).set_index(list(written)).index
         return frame

@@ -10,7 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leanforest._data.levels import Kind, Level
-from leanforest._data.numerals import MISSING, MISSING_NUMBER, PADDED
+from leanforest._data.numerals import (
+    LIKE_DATE,
+    MISSING,
+    MISSING_NUMBER,
+    PADDED,
+    SHORT_YEAR,
+    YEAR_LAST,
+)
 from leanforest.tables._cells import Cells, is_among, matches, tidy_all
 from leanforest.tables._limits import WORDED_LIMIT
 from leanforest.tables._numbers import missing_numbers, parse
@@ -18,11 +25,6 @@ from leanforest.tables._numbers import missing_numbers, parse
 _DIGITS = r"[.,]?\p{Nd}[\p{Nd}\p{Zs}.,'\x{2019}]*(?:[eE][-+]?\d+)?"
 # A number with a sign, a currency, a bound, brackets or a unit. "19F" is a code, "19 kg" is not.
 _LIKE_NUMBER = rf"[^\pL\pN]*{_DIGITS}[^\pL\pN]*(?: \pL\S{{0,7}})?|-?\d+[.,]\d+\pL\S{{0,7}}"
-_CLOCK = r"(?:[T ]\d\d?:\d\d.*)?"
-_YEAR_FIRST = rf"\d{{4}}[-/]\d\d?[-/]\d\d?{_CLOCK}"
-_YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](?:\d{{4}}){_CLOCK}|\d\d?/\d\d?/\d\d{_CLOCK}"
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_NAMED_MONTH = rf"(?:\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?, )\d{{4}}{_CLOCK}"
 # A time of day or a duration: 9:30, 9:30:15 PM, 26:00:00, and "1 day, 2:00:00" or "3 days".
 _SPAN = (
     r"(?i)(?:(?P<days>[-+]?\d{1,6}) days?(?:,? |$))?(?:(?P<sign>[-+])?(?P<hours>\d{1,6}):"
@@ -83,7 +85,7 @@ class TextBatch:
 
     @cached_property
     def _like_date(self) -> np.ndarray:
-        return matches(self._words, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH}")
+        return matches(self._words, LIKE_DATE)
 
     def _held(self, at: int) -> np.ndarray:
         return self._codes[at][self._present[self._codes[at]]]
@@ -139,7 +141,7 @@ class TextBatch:
         codes = self._codes[at]
         held = np.unique(self._held(at))
         texts = pd.Series(self._texts[held], dtype=object).where(self._like_date[held])
-        year_last = matches(self._words.take(held), _YEAR_LAST)
+        year_last = matches(self._words.take(held), YEAR_LAST)
         stamps = np.full(len(self._present), np.datetime64("NaT", "us"))
         stamps[held] = _moments(texts, day_first=False)
         if year_last.any():
@@ -151,6 +153,10 @@ class TextBatch:
             stamps[held[year_last]] = _moments(texts[year_last], bool(day_first))
         if (faulty := self._present[codes] & np.isnat(stamps[codes])).any():
             self._refuse(at, faulty, f"is not a date like the rest; {advice}")
+        # The parser takes the nearest year, and so a birth in 55 for one in 2055.
+        is_ahead = stamps > np.datetime64("today") + np.timedelta64(366, "D")
+        if is_ahead.any() and (unclear := is_ahead & matches(self._words, SHORT_YEAR)).any():
+            self._refuse(at, unclear[codes], "leaves open the century; use YYYY-MM-DD")
         return stamps[codes]
 
     def durations(self, at: int, advice: str) -> np.ndarray:

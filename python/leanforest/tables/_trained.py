@@ -11,6 +11,7 @@ from leanforest._data.levels import Kind, Level, kinds_among
 from leanforest._data.messages import list_names
 from leanforest.tables._cells import Cells
 from leanforest.tables._lookup import Lookup
+from leanforest.tables._respelled import known_spellings
 
 log = logging.getLogger(__name__)
 
@@ -51,16 +52,29 @@ class Trained:
         known = {self.names[position]: each for position, each in self._schema.levels.items()}
         return {at: known[cells.names[at]] for at in columns.tolist() if cells.names[at] in known}
 
-    def report_new_levels(self, frame: pd.DataFrame) -> None:
-        """Another spelling of a level would otherwise change predictions without a word."""
-        examples = {}
+    def match_levels(self, frame: pd.DataFrame) -> None:
+        """Spell the frame's levels as in training, and report those that remain unknown."""
+        respelled, unknown = {}, {}
         for position, levels in self._schema.levels.items():
             name = self.names[position]
-            if name in frame and (new := set(frame[name].dropna()).difference(levels)):
-                examples[name] = min(new)
-        if examples:
+            if name not in frame or not (new := set(frame[name].dropna()).difference(levels)):
+                continue
+            words = ([each for each in side if isinstance(each, str)] for side in (new, levels))
+            if spellings := known_spellings(*words):
+                column = frame[name].astype(object).replace(spellings)
+                frame[name] = column if frame[name].dtype == object else column.astype("category")
+                respelled[name] = min(spellings.items())
+            if new := new.difference(spellings):
+                unknown[name] = min(new)
+        if respelled:
+            log.info(
+                "Levels are spelled as in training, such as %.40r as %.40r, in %s.",
+                *next(iter(respelled.values())),
+                list_names(list(respelled)),
+            )
+        if unknown:
             log.warning(
                 "Levels that the model does not know, such as %.40r, count as 'other' in %s.",
-                next(iter(examples.values())),
-                list_names(list(examples)),
+                next(iter(unknown.values())),
+                list_names(list(unknown)),
             )

@@ -3,6 +3,7 @@
 import logging
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, time
@@ -54,7 +55,10 @@ def sheet_rows(path: Path, name: str | None) -> Rows:
         }
     # A faulty part shows only when it is read. XML parsers raise a SyntaxError.
     except (CalamineError, BadZipFile, zlib.error, SyntaxError) as error:
-        raise ValueError(f"it is not a readable workbook ({error})") from None
+        # An OpenDocument file that is over the limit passes for one of no known format.
+        may_be_vast = "Cell limit" in str(error) or path.suffix.lower() == ".ods"
+        advice = "; delete any cell that is far from the table" if may_be_vast else ""
+        raise ValueError(f"it is not a readable workbook ({error}){advice}") from None
     sizes = {each: pc.not_equal(rows.cells, "").true_count for each, rows in sheets.items()}
     largest, *others = sorted(sizes, key=lambda each: -sizes[each])
     if others and sizes[largest] < _DOMINANT_SHEET * sizes[others[0]]:
@@ -83,11 +87,26 @@ def _has_far_cells(path: Path) -> bool:
 
 
 def _dense_rows(book: Any, name: str) -> _NumberedRows:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    """A value that is merged over several rows holds for each of them that has values too."""
+    from python_calamine import MergedCellsNotSupported
+
+    merged = defaultdict(list)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            merged[top + 1].append((left, bottom + 1))
+    except MergedCellsNotSupported:  # in OpenDocument
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    spans: list[tuple[int, int, Any]] = []
     margin = [""] * (sheet.start[1] if sheet.start else 0)
     for number, row in enumerate(sheet.iter_rows(), 1):
         if row.count("") < len(row):
-            yield number, margin + row
+            row = margin + row
+            spans = [span for span in spans if span[1] >= number]
+            for left, _, value in spans:
+                row[left] = value
+            spans += [(at, end, row[at]) for at, end in merged.get(number, ()) if at < len(row)]
+            yield number, row
 
 
 def _sparse_rows(path: Path, name: str) -> _NumberedRows:
@@ -127,4 +146,4 @@ def _cell_text(value: Any) -> str:
         return str(value.date() if type(value) is datetime and value.time() == time() else value)
     text = repr(value).removesuffix(".0")
     # A cell that holds a number must not be taken for one typed with a thousands point.
-    return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
+    return text + "0" if len(text) < 9 and _LIKE_THOUSANDS.fullmatch(text) else text

@@ -109,7 +109,7 @@ def test_parquet_numbers_are_exact_whatever_the_decimal_mark(tmp_path):
 def test_older_and_open_workbooks_read_like_xlsx(tmp_path):
     table = EXPECTED.reset_index().astype(object)
     table = table.where(table.notna(), None)
-    table.to_excel(tmp_path / "table.ods", index=False)
+    table.to_excel(tmp_path / "table.ods", index=False, engine="odf")
     book, day = xlwt.Workbook(), xlwt.easyxf(num_format_str="YYYY-MM-DD")
     sheet = book.add_sheet("data")
     for row, values in enumerate([list(table), *table.to_numpy().tolist()]):
