@@ -1,17 +1,16 @@
 """The one rule that tells the task, where neither an estimator nor an option says it."""
 
-import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from leanforest._base.folds import checked_groups
+from leanforest._base.order_evidence import measure_trend, weigh_order
 from leanforest._base.training import TrainingData
 from leanforest._data.columns import coded_to_numeric, read_coded
-from leanforest._data.frequencies import is_peaked, is_smooth
+from leanforest._data.frequencies import FEW_VALUES, MOST_COMPARED, is_numbering
 from leanforest._data.inference import infer_schema
 from leanforest._data.levels import ColumnError
 from leanforest._data.matrix import matrix_columns, matrix_rows
@@ -19,26 +18,15 @@ from leanforest._data.messages import count
 from leanforest._data.size_limits import MAX_CLASSES
 from leanforest._data.tasks import TASKS, Classification, Regression, Target, Task
 from leanforest._data.tasks.base import target_array
-from leanforest._data.text import numbers_in_text
+from leanforest._data.text import are_measured, numbers_in_text
 
-# Three labels are in the features' order a third of the time, and lose little as classes.
+# Three labels are in the features' order a third of the time, and lose nothing as classes.
 _ALWAYS_CLASSES = 3
-# Without any evidence, up to this many values are classes.
-_FEW_CLASSES = 10
-# More labels than this are numbered from 0 or 1 without gaps, as measurements seldom are.
-_MOST_UNNUMBERED = 30
+# More labels than this are numbered from 0 or 1, and are not assumed without evidence.
+_MANY_CLASSES = 30
 _ROWS_PER_CLASS = 3
-
-# The features are sampled, so the work is bounded. No value outweighs the others either.
-_ROWS_PER_VALUE, _ROWS, _CELLS = (10, 100), 2000, 1 << 25
-_N_SHUFFLES, _N_BEST_COLUMNS = 3, 10
-# What the best columns explain on n rows is real if it beats chance by this many √(df) / n.
-_MARGIN = 20
-# Of what k values explain as classes, a trend explains all if they are ordered, and 1 / (k - 1) on
-# average if not. The border is this multiple of the geometric mean of the two.
-_BORDER, _BORDER_IF_LIKE_SCORE = 1.5, 1.0
-# Relatives share genotypes and scores, which tells a score's values apart too, but only weakly.
-_STRONG = 0.2
+# The table is sampled, so the work is bounded.
+_ROWS, _CELLS = 4000, 1 << 25
 
 
 class Decision(NamedTuple):
@@ -90,7 +78,7 @@ def decide_task(
         found = _by_type(column, remedy)
         if isinstance(found, Decision):
             return found
-        return _by_numbers(X, found, categorical_features, n_jobs, groups)
+        return _by_numbers(X, found, remedy, categorical_features, n_jobs, groups)
 
     if (values := np.asarray(y)).ndim != 2:
         return decide(y) if values.ndim == 1 else Decision(Regression, "since it is no column")
@@ -134,11 +122,12 @@ def _by_type(y: Any, remedy: str) -> Decision | np.ndarray:
             f"target, unless that is a label. {remedy}"
         )
     is_text = isinstance(values[0], str)
-    return labels if is_text and (found[1] or values.nunique() <= _FEW_CLASSES) else numbers
+    are_codes = found[1] and not are_measured(found[0])
+    return labels if is_text and (are_codes or values.nunique() <= FEW_VALUES) else numbers
 
 
 def _by_numbers(
-    X: Any, y: np.ndarray, categorical_features: Any, n_jobs: int | None, groups: Any
+    X: Any, y: np.ndarray, remedy: str, categorical_features: Any, n_jobs: int | None, groups: Any
 ) -> Decision:
     if not (np.isfinite(y) & (y == y.round())).all():
         return Decision(Regression, "since it holds fractions")
@@ -148,28 +137,20 @@ def _by_numbers(
         return Decision(Regression, f"since {its_values} seldom repeat")
     if n_values <= _ALWAYS_CLASSES:
         return Decision(Classification, f"since it holds only {count(n_values, 'whole number')}")
-    are_numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] < n_values
-    if n_values > (MAX_CLASSES if are_numbered else _MOST_UNNUMBERED):
+    if n_values > (MAX_CLASSES if is_numbering(distinct) else _MANY_CLASSES):
         return Decision(Regression, f"since {its_values} are too many for labels")
 
-    target = Target(Classification(distinct), np.searchsorted(distinct, y).astype(np.uint32))
-    rows = _independent_rows(target.y, groups)
-    counts = np.bincount(target.y[rows])
-    is_like_score = is_peaked(counts) or is_smooth(counts)
-    evidence = _evidence(_sample(X, target, rows, categorical_features), n_jobs)
-    follows_order = Decision(Regression, f"since the features follow the order of {its_values}")
-    if evidence.tells_values_apart and (evidence.most_explained >= _STRONG or not is_like_score):
-        border = (_BORDER_IF_LIKE_SCORE if is_like_score else _BORDER) / math.sqrt(n_values - 1)
-        if evidence.share_of_trend >= border:
-            return follows_order
-        return Decision(Classification, f"since the features tell {its_values} apart in no order")
-    if evidence.has_trend:
-        return follows_order
-    if is_like_score:
-        return Decision(Regression, f"since {its_values} are distributed like a score")
-    if n_values > _FEW_CLASSES:
-        return Decision(Regression, f"since the features do not tell {its_values} apart")
-    return Decision(Classification, f"since nothing shows an order in {its_values}")
+    codes, step = np.searchsorted(distinct, y), 1 + n_values // MOST_COMPARED
+    rows = _independent_rows(codes, groups)
+    rows, codes = rows[codes[rows] % step == 0], (codes // step).astype(np.uint32)
+    target = Target(Classification(distinct[::step]), codes)
+    trend = measure_trend(_sample(X, target, rows, categorical_features), n_jobs)
+    task, reason = weigh_order(trend, np.bincount(codes[rows]), distinct)
+    if task is None:
+        raise ValueError(
+            f"The target may hold classes or quantities: {reason.format(its_values)}. {remedy}"
+        )
+    return Decision(task, f"since {reason.format(its_values)}")
 
 
 def _independent_rows(y: np.ndarray, groups: Any) -> np.ndarray:
@@ -187,7 +168,7 @@ def _independent_rows(y: np.ndarray, groups: Any) -> np.ndarray:
 def _sample(X: Any, target: Target, rows: np.ndarray, categorical_features: Any) -> TrainingData:
     """Return some rows of each value, and as many columns as is cheap."""
     rng, y = np.random.default_rng(0), target.y
-    rows, each = rng.permutation(rows), np.clip(_ROWS // (int(y.max()) + 1), *_ROWS_PER_VALUE)
+    rows, each = rng.permutation(rows), _ROWS // (int(y.max()) + 1)
     rows = np.sort(rows[pd.Series(rows).groupby(y[rows]).cumcount() < each])
 
     def some_of(columns: np.ndarray) -> np.ndarray:
@@ -204,39 +185,3 @@ def _sample(X: Any, target: Target, rows: np.ndarray, categorical_features: Any)
         schema = schema.select(columns.tolist())
         matrix = matrix_columns(matrix_rows(matrix, rows), columns)
     return TrainingData(None, schema, matrix, Target(target.task, y[rows]), None)
-
-
-class _Evidence(NamedTuple):
-    tells_values_apart: bool
-    has_trend: bool
-    # Of what the best columns explain of the values as classes.
-    share_of_trend: float
-    most_explained: float
-
-
-def _evidence(data: TrainingData, n_jobs: int | None) -> _Evidence:
-    table, rng = data.scan_table(n_jobs), np.random.default_rng(0)
-
-    def explained(task: Task, y: np.ndarray) -> np.ndarray:
-        return replace(data, target=Target(task, y)).correlations(n_jobs, table) ** 2
-
-    def best(squares: np.ndarray) -> np.ndarray:
-        return np.argsort(squares, kind="stable")[-_N_BEST_COLUMNS:]
-
-    def strength(squares: np.ndarray) -> float:
-        """A log likelihood ratio for each row, so that one nearly perfect column is enough."""
-        return float(-np.log1p(-np.minimum(squares[best(squares)], 0.99)).sum())
-
-    def measure(task: Task, y: np.ndarray, freedom: int) -> tuple[np.ndarray, bool]:
-        """Return what each column explains, and whether the best explain more than chance."""
-        squares = explained(task, y)
-        shuffled = (explained(task, rng.permutation(y)) for _ in range(_N_SHUFFLES))
-        lead = strength(squares) - np.mean(list(map(strength, shuffled)))
-        return squares, bool(lead > _MARGIN * math.sqrt(freedom) / len(y))
-
-    codes = data.target.y
-    as_classes, tells_apart = measure(data.target.task, codes, int(codes.max()))
-    as_trend, has_trend = measure(Regression(), codes.astype(np.float64), 1)
-    columns = best(as_classes)
-    share = as_trend[columns].sum() / (as_classes[columns].sum() or 1)
-    return _Evidence(tells_apart, has_trend, float(share), float(as_classes.max()))

@@ -1,11 +1,13 @@
 """Reading one column, from whichever library, as numbers or as coded values."""
 
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from leanforest._data.levels import Coded, ColumnError, Kind, Level, as_level, nanoseconds
 
@@ -102,20 +104,45 @@ def read_coded(column: Column) -> Coded:
     if len(column) <= _FEW_ROWS:
         return _coded(np.arange(len(column)), column)
     if isinstance(column, pd.Categorical):  # whose codes spare the hash table
-        is_used = (
-            np.bincount(column.codes + np.intp(1), minlength=len(column.categories) + 1)[1:] > 0
-        )
-        indices = np.append(is_used.cumsum() - 1, -1)[column.codes]
-        return _coded(indices, column.categories.array[is_used])
-    if isinstance(column, np.ndarray):
-        if column.dtype.kind in "SUT":
-            column = column.astype(object)
-        elif not column.dtype.isnative:
-            column = column.astype(column.dtype.newbyteorder("="))
+        return _without_unused(column.codes, column.categories.array)
+    # Not pandas.factorize, which crashes the process when it cannot allocate.
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
+        return _read_coded_numbers(column)
+    if getattr(column.dtype, "storage", None) == "pyarrow":
+        return _read_coded_text(pa.array(column))
+    if column.dtype.kind in "biuf":
+        coded = _read_coded_numbers(column.to_numpy(column.dtype.numpy_dtype, na_value=0))
+        indices = np.where(column.isna(), -1, coded.indices)
+        return _without_unused(indices, np.array(coded.values, object))
+    cells = np.asarray(column, object)
+    if pd.api.types.infer_dtype(cells) == "string":
+        with suppress(UnicodeEncodeError, pa.ArrowTypeError):
+            return _read_coded_text(pa.array(cells, pa.large_string(), from_pandas=True))
     try:
-        return _coded(*pd.factorize(column))
+        index = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
     except TypeError:  # an unhashable value: let as_level name it
-        return _coded(np.arange(len(column)), column)
+        return _coded(np.arange(len(cells)), cells)
+    return _coded(np.fromiter(map(index.__getitem__, cells), np.intp, len(cells)), index)
+
+
+def _without_unused(indices: np.ndarray, values: Any) -> Coded:
+    is_used = np.bincount(indices + np.intp(1), minlength=len(values) + 1)[1:] > 0
+    return _coded(np.append(is_used.cumsum() - 1, -1)[indices], values[is_used])
+
+
+def _read_coded_numbers(column: np.ndarray) -> Coded:
+    if column.itemsize > 8:
+        column = column.astype(np.float64)
+    coded = pa.array(column.view(f"u{column.itemsize}")).dictionary_encode()
+    return _coded(coded.indices.to_numpy(), coded.dictionary.to_numpy().view(column.dtype))
+
+
+def _read_coded_text(text: pa.Array | pa.ChunkedArray) -> Coded:
+    coded = text.dictionary_encode()
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    indices = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return Coded(indices.to_numpy(), coded.dictionary.to_pylist())
 
 
 def _coded(indices: np.ndarray, values: Any) -> Coded:
@@ -135,8 +162,7 @@ def _read_coded_series(series: nw.Series) -> Coded:
         )
     if is_text:
         text = series if isinstance(series.dtype, nw.String) else series.cast(nw.String)
-        coded = text.to_arrow().dictionary_encode()
-        return Coded(coded.indices.fill_null(-1).to_numpy(), coded.dictionary.to_pylist())
+        return _read_coded_text(text.to_arrow())
     dtype = series.dtype
     if isinstance(dtype, nw.Datetime | nw.Date | nw.Duration) or (
         is_plain_number(dtype) and not series.null_count()

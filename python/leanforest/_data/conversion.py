@@ -71,7 +71,7 @@ def convert_column(schema: Schema, column: Column, position: int) -> np.ndarray:
     if kind is Kind.CATEGORY:
         coder, coded = schema.coders[position], read_coded(column)
         expected, found = coder.kinds, kinds_among(coded.values)
-        if expected == {Kind.NUMBER} and Kind.CATEGORY in found:
+        if expected and Kind.CATEGORY in found - expected:
             found = kinds_among((coded := parsed(coded)).values)
         if not expected or not found or expected & found:
             return coder(coded)
@@ -84,8 +84,10 @@ def convert_column(schema: Schema, column: Column, position: int) -> np.ndarray:
         expected, found = {kind}, kinds_among(coded.values)
         if Kind.CATEGORY in found:
             found = kinds_among((coded := parsed(coded)).values)
-        if kind is Kind.NUMBER and (word := Kind.CATEGORY in found and first_word(coded)):
-            raise ColumnError(f"holds text, but held numbers in training: {word!r:.40}")
+        if word := Kind.CATEGORY in found and first_word(coded):
+            raise ColumnError(
+                f"holds text, but held {describe(expected)} in training: {word!r:.40}"
+            )
         if found <= expected:
             return coded_to_numeric(coded)
     raise ColumnError(f"holds {describe(found)}, but held {describe(expected)} in training")

@@ -1,30 +1,39 @@
-"""Whether the frequencies of sorted values have the shape of a measurement's.
-
-Those of arbitrary codes are flat or jagged. Counts are compared by their square roots, which all
-have a standard deviation of about a half.
-"""
-
-import math
+"""What whole numbers show by themselves of being measurements and not arbitrary labels."""
 
 import numpy as np
 
-
-def is_peaked(counts: np.ndarray) -> bool:
-    """Whether they fall away from the commonest value, to a third of the next or less at one end.
-
-    One common label among equally rare ones is no peak.
-    """
-    roots, peak = np.sqrt(counts), counts.argmax()
-    rises = (side - np.minimum.accumulate(side) for side in (roots[peak:], roots[peak::-1]))
-    thins_out = 3 * min(counts[0], counts[-1]) <= np.sort(counts)[-2]
-    return bool(thins_out) and all(rise.max() <= 2 for rise in rises)
+# Up to this many values lose little as labels.
+FEW_VALUES = 10
+# An order of up to so many values is compared with so many random ones. It is clear if fewer than
+# this share of them do as well.
+MOST_COMPARED, N_ORDERS, CLEAR = 200, 2000, 0.002
 
 
-def is_smooth(counts: np.ndarray) -> bool:
-    """Whether they vary, but little between neighbours. That takes more than ten values."""
-    roots = np.sqrt(counts)
-    roots -= roots.mean()
-    # In no order, k values have an autocorrelation of 0 with a standard deviation of 1 / √k.
-    least = max(0.5, 3 / math.sqrt(len(counts)))
-    varies = len(counts) > 10 and np.ptp(roots) > 1
-    return bool(varies and (roots[1:] * roots[:-1]).sum() > least * (roots**2).sum())
+def is_numbering(distinct: np.ndarray) -> bool:
+    """Whether sorted values count up from 0 or 1, as labels do."""
+    return distinct[0] in (0, 1) and _is_dense(distinct)
+
+
+def is_range(distinct: np.ndarray) -> bool:
+    """Whether many sorted values fill a range that starts elsewhere, as adults' ages do."""
+    return len(distinct) > FEW_VALUES and _is_dense(distinct) and not is_numbering(distinct)
+
+
+def _is_dense(distinct: np.ndarray) -> bool:
+    return int(distinct[-1]) - int(distinct[0]) < 2 * len(distinct)
+
+
+def is_minor(counts: np.ndarray) -> np.ndarray:
+    """Mark all values but a dominant one. At an end, as controls are, that passes for an order."""
+    return counts <= 3 * np.sort(counts)[-2]
+
+
+def chance_of_smoothness(counts: np.ndarray) -> float:
+    """Return the share of orders in which the frequencies vary as smoothly and end as low."""
+    # Such counts differ by chance, or by the remainder of a balanced design.
+    if np.ptp(np.sqrt(counts)) <= 1:
+        return 1.0
+    orders = np.tile(np.log(counts), (N_ORDERS, 1))
+    orders[1:] = np.random.default_rng(0).permuted(orders[1:], axis=1)
+    roughness = (np.diff(orders, append=orders.min()) ** 2).sum(axis=1)
+    return float(np.mean(roughness <= roughness[0] + 1e-9))

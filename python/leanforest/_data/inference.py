@@ -1,6 +1,7 @@
 """Inferring a schema from a training table: which columns are numbers, times or categories."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,14 @@ from leanforest._data.matrix import (
     sparse_matrix,
 )
 from leanforest._data.schema import Schema
-from leanforest._data.text import first_word, numbers_in_text, parsed
+from leanforest._data.text import (
+    are_measured,
+    as_integers,
+    dates_in_text,
+    first_word,
+    numbers_in_text,
+    parsed,
+)
 
 # Rounding a few neighbours together, as among timestamps in nanoseconds, changes no model.
 _MOST_MERGED = 0.01
@@ -72,11 +80,7 @@ def infer_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
         for position in targets[_is_large(values, axis=0)].tolist()
     ]
     kinds, levels = {}, {}
-    for position, column in sorted((declared | others).items()):
-        try:
-            kind, values, kept = _infer_column(column, position in declared, from_dtype)
-        except (ColumnError, ColumnTypeError) as error:
-            raise with_column_name(error, plain.label(position)) from None
+    for position, (kind, values, kept) in _infer_columns(declared, others, from_dtype, plain):
         parts.append(as_part(values, position))
         if kind is Kind.CATEGORY:
             levels[position] = kept
@@ -95,28 +99,57 @@ def infer_schema(X: Any, categorical_features: Any = "from_dtype") -> tuple[Sche
     ), matrix
 
 
-def _infer_column(
-    column: Column, declared: bool, from_dtype: bool
-) -> tuple[Kind, np.ndarray, tuple[Level, ...]]:
-    categorical = declared or (from_dtype and has_category_dtype(column))
-    if not categorical and (numeric := read_numeric(column)) is not None:
-        return numeric[0], numeric[1], ()
-    coded = read_coded(column)
-    if not categorical:
-        coded, categorical = _read_values(coded, from_dtype, has_text_dtype(column))
-    if not categorical:
+class _Role(Enum):
+    VALUES = auto()
+    LEVELS = auto()
+    # Numbers that were text, and those among them that could be levels.
+    MEASUREMENTS = auto()
+    CODES = auto()
+
+
+_Inferred = tuple[Kind, np.ndarray, tuple[Level, ...]]
+
+
+def _infer_columns(
+    declared: dict[int, Column], others: dict[int, Column], from_dtype: bool, plain: Schema
+) -> Iterator[tuple[int, _Inferred]]:
+    """Text marks whole numbers as codes, unless the table holds its measurements as text too."""
+    codes, has_measurements = {}, False
+    try:
+        for position, column in sorted((declared | others).items()):
+            if position in declared or (from_dtype and has_category_dtype(column)):
+                yield position, _convert(read_coded(column), is_category=True)
+            elif (numeric := read_numeric(column)) is not None:
+                yield position, (*numeric, ())
+            else:
+                coded, role = _read_values(read_coded(column), from_dtype, has_text_dtype(column))
+                if role is _Role.CODES:
+                    codes[position] = coded
+                    continue
+                has_measurements |= role is _Role.MEASUREMENTS
+                yield position, _convert(coded, role is _Role.LEVELS)
+        has_measurements = has_measurements or any(map(are_measured, codes.values()))
+        for position in list(codes):
+            yield position, _convert(as_integers(codes.pop(position)), not has_measurements)
+    except (ColumnError, ColumnTypeError) as error:
+        raise with_column_name(error, plain.label(position)) from None
+
+
+def _convert(coded: Coded, is_category: bool) -> _Inferred:
+    if not is_category:
         return (kinds_among(coded.values) or {Kind.NUMBER}).pop(), coded_to_numeric(coded), ()
     levels = infer_levels(coded)
     return Kind.CATEGORY, Coder(levels)(coded), levels
 
 
-def _read_values(coded: Coded, from_dtype: bool, is_text: bool) -> tuple[Coded, bool]:
-    """Return values of one kind, with numbers in place of their text, and if they are levels."""
-    are_codes = False
+def _read_values(coded: Coded, from_dtype: bool, is_text: bool) -> tuple[Coded, _Role]:
+    """Return values of one kind, with numbers and dates in place of their text."""
     if not from_dtype:
         coded = parsed(coded)
     elif Kind.CATEGORY in kinds_among(coded.values):
-        coded, are_codes = numbers_in_text(coded) or (coded, False)
+        if (numbers := numbers_in_text(coded)) is not None:
+            return numbers[0], _Role.CODES if numbers[1] else _Role.MEASUREMENTS
+        coded = dates_in_text(coded) or coded
     found = kinds_among(coded.values)
     if Kind.CATEGORY in found and not from_dtype:
         raise ColumnError(
@@ -127,7 +160,8 @@ def _read_values(coded: Coded, from_dtype: bool, is_text: bool) -> tuple[Coded, 
         raise ColumnError(
             f"mixes {describe(found)}; convert it to one type, or list it in categorical_features"
         )
-    return coded, are_codes or Kind.CATEGORY in found or (from_dtype and is_text and not found)
+    are_levels = Kind.CATEGORY in found or (from_dtype and is_text and not found)
+    return coded, _Role.LEVELS if are_levels else _Role.VALUES
 
 
 def _listed_positions(listed: Any, schema: Schema) -> list[int]:

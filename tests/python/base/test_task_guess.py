@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import is_classifier, is_regressor
-from sklearn.datasets import load_digits, load_iris, load_wine, make_classification
+from sklearn.datasets import load_digits, load_iris, load_wine, make_blobs, make_classification
 from support.cli_data import run
 
 from leanforest import (
@@ -103,12 +103,43 @@ def test_without_signal_the_frequencies_decide(rng):
     assert screen.task_ == "regression"
     assert "distributed like a score" in screen.task_reason_
     assert task_of(X, np.arange(400) % 6) == "classification"
-    assert task_of(X, np.arange(400) % 20) == "regression"
+    assert task_of(X, 20 + np.arange(400) % 40) == "regression"
+
+
+def test_an_open_task_is_refused(rng, in_scratch_folder, capsys):
+    X, y = rng.normal(size=(400, 5)), np.arange(400) % 20
+    with pytest.raises(ValueError, match=r"neither follow the order of its 20 whole.*Set task"):
+        task_of(X, y)
+    assert task_of(X, y, task="classification") == "classification"
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("data.csv", index=False)
+    with pytest.raises(SystemExit):
+        run("fit data.csv --target y --out out")
+    assert "--task" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("n_values", [4, 7, 15])
+def test_common_controls_beside_rare_labels_are_no_order(n_values):
+    shares = [0.7] + [0.3 / (n_values - 1)] * (n_values - 1)
+    for seed in range(10):
+        options = {"n_informative": 8, "n_classes": n_values, "random_state": seed}
+        assert task_of(*make_classification(900, 12, weights=shares, **options)) == "classification"
+
+
+@pytest.mark.parametrize("n_values", [5, 30])
+def test_counts_that_are_mostly_zero_keep_their_order(rng, n_values):
+    X = rng.normal(size=(1000, 40))
+    counts = rng.poisson(np.exp(0.6 * X[:, :3].sum(axis=1) - 1)).clip(0, n_values - 1)
+    assert task_of(X, counts) == "regression"
+
+
+def test_clusters_that_are_numbered_by_size_are_classes():
+    X, y = make_blobs([300, 200, 140, 100, 70, 50, 30, 20], 20, random_state=0)
+    assert task_of(X, y) == "classification"
 
 
 def test_replicates_do_not_turn_a_score_into_classes(rng):
-    subjects, who = rng.normal(size=(60, 100)), np.repeat(np.arange(60), 4)
-    X, y = subjects[who] + rng.normal(size=(240, 100)) / 5, score(rng, subjects, 10)[who]
+    subjects, who = rng.normal(size=(120, 100)), np.repeat(np.arange(120), 4)
+    X, y = subjects[who] + rng.normal(size=(480, 100)) / 5, score(rng, subjects, 10)[who]
     selector = ForestSelectorCV(None, 1, 2, method="guided")
     assert selector.fit(X, y, groups=who).task_ == "regression"
     stable = StabilitySelector(CorrelationScreen(), 1)
@@ -119,7 +150,9 @@ def test_families_do_not_turn_a_count_into_classes(rng):
     family = np.repeat(np.arange(300), 6)
     X = rng.normal(size=(300, 500))[family] + rng.normal(size=(1800, 500)) / 2
     counts = np.repeat(np.arange(8), [100, 80, 50, 30, 18, 10, 7, 5])[family]
-    assert task_of(X, counts) == "regression"
+    with pytest.raises(ValueError, match="show an order, but the features also tell them apart"):
+        task_of(X, counts)
+    assert resolve_task("auto", X, counts, groups=family).task.name == "regression"
 
 
 def test_a_score_keeps_all_its_predictors(rng):
@@ -130,7 +163,7 @@ def test_a_score_keeps_all_its_predictors(rng):
 
 
 def test_a_large_table_is_sampled_alike_in_memory_and_from_a_file(rng, monkeypatch):
-    monkeypatch.setattr(task_guess, "_CELLS", 6000)
+    monkeypatch.setattr(task_guess, "_CELLS", 30_000)
     X, y = make_classification(3000, 40, n_informative=30, n_classes=6, random_state=0)
     sizes = []
 
@@ -141,7 +174,7 @@ def test_a_large_table_is_sampled_alike_in_memory_and_from_a_file(rng, monkeypat
     decision = resolve_task("auto", LazyTable(40, read), y)
     assert decision == resolve_task("auto", X, y, n_jobs=1) == resolve_task("auto", X, y, n_jobs=3)
     assert decision.task.name == "classification"
-    assert sizes == [(600, 10)]
+    assert sizes == [(3000, 10)]
 
 
 @pytest.mark.parametrize("selector", [ForestSelector, ForestSelectorCV])

@@ -238,7 +238,7 @@ def test_drop_takes_every_variant_with_the_id():
 def test_the_task_is_judged_by_groups(rng):
     """Replicates let noise tell the values of their subjects apart."""
     subject = np.repeat(np.arange(60), 8)
-    score = np.repeat([1, 2, 3, 4, 5, 6], [3, 9, 18, 18, 9, 3])
+    score = np.repeat(np.arange(10), [1, 3, 5, 9, 13, 12, 8, 5, 3, 1])
     table = pd.DataFrame(rng.normal(size=(60, 200))[subject]).add_prefix("g")
     table.assign(y=score[subject], donor=subject).to_csv("x.csv", index=False)
     assert read("x.csv --target y --groups donor").task.name == "regression"

@@ -133,7 +133,7 @@ def test_selection_path(genotypes, client, traffic):
     assert_spread(traffic, 6)
 
 
-@pytest.mark.parametrize("y", [np.arange(90) % 12, np.nan_to_num(COUNTS[:, :2]) @ [3, 1]])
+@pytest.mark.parametrize("y", [np.arange(90) % 9, np.nan_to_num(COUNTS[:, :2]) @ [3, 1]])
 def test_blocks_take_the_task_of_the_whole_file(y, prefix, genotypes, client):
     table, screen = pd.DataFrame({"IID": genotypes.samples, "y": y}), lf.CorrelationScreen(0.2)
     kept = lf.dask.screen_plink(screen, prefix, table, target="y", block_size=70, client=client)

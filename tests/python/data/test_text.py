@@ -1,4 +1,4 @@
-"""Numbers that a table holds as text."""
+"""Numbers and dates that a table holds as text."""
 
 import numpy as np
 import pandas as pd
@@ -129,6 +129,29 @@ def test_an_unreadable_cell_among_measurements_is_named(make, rng, cell):
 def test_numbers_in_another_notation_are_refused(form):
     with pytest.raises(ValueError, match=r"mostly numbers.*read_table"):
         infer_schema(frame([form.format(number) for number in range(40)]))
+
+
+def test_few_whole_numbers_beside_measurements_in_text_are_numbers(rng):
+    X = pd.DataFrame({"dose": rng.random(90), "visits": np.arange(90) % 6})
+    assert not infer_schema(X.astype(str))[0].levels
+    assert list(infer_schema(X.astype({"visits": str}))[0].levels) == [1]
+
+
+def test_iso_dates_keep_their_order(make):
+    days = pd.date_range("2024-01-01", periods=90, freq="D")
+    schema, matrix = infer_schema(X := make(days.strftime("%Y-%m-%d").tolist()))
+    seconds = 86_400 * (19_723 + np.arange(90))
+    assert_array_equal(column_values(matrix, 0), seconds)
+    assert_array_equal(read(schema, X), seconds)
+    with pytest.raises(ValueError, match="in training: 'soon'"):
+        read(schema, make(["2024-05-01", "soon"]))
+
+
+def test_other_dates_are_refused_unless_they_are_a_few_labels():
+    words = pd.date_range("2024-01-13", periods=30, freq="D").strftime("%d/%m/%Y").tolist()
+    with pytest.raises(ValueError, match=r"not as YYYY-MM-DD in '13/01/2024'.*read_table"):
+        infer_schema(frame(words))
+    assert infer_schema(frame(words[:3] * 10))[0].levels == {0: tuple(words[:3])}
 
 
 def test_a_category_dtype_with_unused_and_missing_levels():
