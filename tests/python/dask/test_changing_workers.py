@@ -130,12 +130,15 @@ def test_a_worker_pauses_midway_for_good(check, midway):
 
 
 def test_the_only_worker_pauses_midway_and_resumes(check, midway):
-    with local_client(1) as client, midway(check, client) as workers:
-        worker = workers.get(timeout=60)
-        set_status(client, worker, Status.paused)
-        worker.loop.add_callback(
-            worker.loop.call_later, 0.05, setattr, worker, "status", Status.running
-        )
+    with local_client(1) as client:
+        with midway(check, client) as workers:
+            worker = workers.get(timeout=60)
+            set_status(client, worker, Status.paused)
+            worker.loop.add_callback(
+                worker.loop.call_later, 0.05, setattr, worker, "status", Status.running
+            )
+        # A call of one task ends first, and a worker must not resume while it closes.
+        wait_until(lambda: worker.status == Status.running)
 
 
 def test_the_only_worker_leaves_with_the_data_and_another_joins(check, midway):
