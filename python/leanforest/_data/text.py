@@ -58,8 +58,8 @@ def parsed(column: Coded) -> Coded:
 
 
 def as_integers(codes: Coded) -> Coded:
-    values = [int(value) if isinstance(value, float) else value for value in codes.values]
-    return Coded(codes.indices, values)
+    values = (int(value) if isinstance(value, float) else value for value in codes.values)
+    return Coded(codes.indices, list(values))
 
 
 def first_word(column: Coded) -> str | None:
