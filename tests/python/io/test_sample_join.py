@@ -183,3 +183,23 @@ def test_a_join_says_what_each_side_lost(as_genotypes, caplog):
     assert (joined.n_not_in_table, joined.n_not_genotyped) == (1, 3)
     assert "by 'IID' within 'FID'. Without a partner: 1 in the genotypes and 3 in" in caplog.text
     assert not np.shares_memory(joined.y, table["y"].to_numpy())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_sample_gets_its_own_row_however_the_table_is_written(as_genotypes, seed):
+    rng, n_samples = np.random.default_rng(seed), len(COUNTS)
+    has_families, is_respelled, has_counter = rng.random(3) < 0.5
+    numbers = np.arange(n_samples) % 9 + 1 if has_families else 1 + rng.permutation(900)[:n_samples]
+    families = [f"F{row // 9}" if has_families else "0" for row in range(n_samples)]
+    ids = [f"{number:04}" for number in numbers]
+    fam = [f"{family} {id_} 0 0 0 -9" for family, id_ in zip(families, ids, strict=True)]
+    table = pd.DataFrame({"IID": numbers if is_respelled else ids, "y": np.arange(n_samples) + 0.5})
+    kept = rng.permutation(n_samples)[: rng.integers(60, n_samples + 1)]
+    table = (table.assign(FID=families) if has_families else table).iloc[kept]
+    if has_counter:
+        table = table.assign(rownames=1 + np.arange(len(kept)))
+    table = table.sample(frac=1, axis=1, random_state=seed)
+    joined = as_genotypes(COUNTS, fam=fam).join(table, target="y")
+    assert_array_equal(joined.y, np.sort(kept) + 0.5)
+    assert_array_equal(np.asarray(joined.X), COUNTS[np.sort(kept)])
+    assert (joined.n_not_in_table, joined.n_not_genotyped) == (n_samples - len(kept), 0)
