@@ -16,19 +16,23 @@ pub fn columns_per_task(table: &Table) -> usize {
 
 /// The weight of each of a column's ranks. `total` is the sum of the rows' weights.
 pub fn rank_weights(ranks: ColumnRanks, weights: &[f64], total: f64) -> Vec<f64> {
-    let mut of_rank = vec![0.0; 4];
-    let mut add = |rank: usize, weight: f64| {
+    // Out of line, or the loop over the rows calls `add` instead of holding it.
+    #[cold]
+    #[inline(never)]
+    fn extend_to(of_rank: &mut Vec<f64>, rank: usize) {
+        of_rank.guarded_resize(rank + 1, 0.0);
+    }
+    let add = |of_rank: &mut Vec<f64>, rank: usize, weight: f64| {
         if rank >= of_rank.len() {
-            of_rank.guarded_resize(rank + 1, 0.0);
+            extend_to(of_rank, rank);
         }
         of_rank[rank] += weight;
     };
-    let mut stored = 0.0;
-    let unstored = ranks.for_each_rank(|row, rank| {
-        add(rank, weights[row]);
-        stored += weights[row];
-    });
-    unstored.into_iter().for_each(|rank| add(rank, (total - stored).max(0.0)));
+    let mut of_rank = vec![0.0; 4];
+    if let Some(unstored) = ranks.for_each_rank(|row, rank| add(&mut of_rank, rank, weights[row])) {
+        let rest = total - of_rank.iter().sum::<f64>();
+        add(&mut of_rank, unstored, rest.max(0.0));
+    }
     of_rank
 }
 

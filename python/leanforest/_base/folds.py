@@ -9,13 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    check_cv,
-)
 
 from leanforest._base.parameters import row_count
 from leanforest._data.messages import count
@@ -63,6 +56,9 @@ def make_folds(
 
     `X` is for a splitter that looks at it.
     """
+    # Importing it takes 50 ms, and a plain forest never needs it.
+    from sklearn.model_selection import check_cv
+
     positions, y = np.arange(len(target.y)), target.labels
     groups = checked_groups(groups, len(positions))
     if isinstance(cv, Integral):
@@ -92,6 +88,8 @@ def _splitter(
     seed: int,
     names: OptionNames,
 ) -> Any:
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
     if n_folds > n_rows:
         too_small = f"The data has {count(n_rows, 'sample')}"
     elif strata is not None and n_folds > (largest := int(np.bincount(strata).max())):
