@@ -86,7 +86,7 @@ def numbers_in_text(column: Coded) -> tuple[Coded, bool] | None:
     are_mostly_numbers = len(numbers) + n_unusual > max(FEW_VALUES, len(values) // 2)
     if not are_mostly_numbers or (are_codes and n_unusual <= FEW_VALUES):
         return None
-    raise _unreadable("numbers, but also", read)
+    raise _unreadable("numbers, but also", Kind.NUMBER, column, read)
 
 
 def dates_in_text(column: Coded) -> Coded | None:
@@ -98,16 +98,18 @@ def dates_in_text(column: Coded) -> Coded | None:
         return None
     if kinds_among((read := parsed(column)).values) == {Kind.DATETIME}:
         return read
-    raise _unreadable("dates, but not as YYYY-MM-DD in", read)
+    raise _unreadable("dates, but not as YYYY-MM-DD in", Kind.DATETIME, column, read)
 
 
 def _probe(column: Coded, is_like: Callable[[Level | None], bool]) -> bool:
     return any(map(is_like, column.values[:: 1 + len(column.values) // _PROBED_VALUES]))
 
 
-def _unreadable(what: str, read: Coded) -> ColumnError:
+def _unreadable(what: str, kind: Kind, column: Coded, read: Coded) -> ColumnError:
+    cells = zip(column.values, read.values, strict=True)
+    odd = next(written for written, value in cells if kinds_among([value]) - {kind})
     return ColumnError(
-        f"holds mostly {what} {first_word(read)!r:.40}. Correct such cells, or read the file "
+        f"holds mostly {what} {odd!r:.40}. Correct such cells, or read the file "
         "with leanforest.read_table; if the values are labels, give them the category dtype"
     )
 

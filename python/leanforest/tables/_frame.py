@@ -135,8 +135,8 @@ def _other_columns(
                 # NA can be a level, if the model knows it or the file declares it.
                 is_declared = trained is None and column in cells.kinds
                 levels = batch.levels(at, None if is_declared else (trained or {}).get(column, ()))
-                # Estimators would read the numbers in a plain column of text.
-                if batch.looks_numeric(at):
+                # Estimators would read the numbers or dates in a plain column of text.
+                if batch.spells_values(at):
                     others[name] = pd.Categorical(levels)
                 else:
                     texts[name] = levels

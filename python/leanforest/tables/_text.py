@@ -87,6 +87,10 @@ class TextBatch:
     def _like_date(self) -> np.ndarray:
         return matches(self._words, LIKE_DATE)
 
+    @cached_property
+    def _spell_value(self) -> np.ndarray:
+        return self._has_number | self._like_date
+
     def _held(self, at: int) -> np.ndarray:
         return self._codes[at][self._present[self._codes[at]]]
 
@@ -100,12 +104,12 @@ class TextBatch:
                     levels[codes == code] = word
         return levels
 
-    def looks_numeric(self, at: int) -> bool:
-        """Whether at least half of the distinct values do, codes such as 007 included."""
-        if not self._has_number[self._codes[at]].any():
+    def spells_values(self, at: int) -> bool:
+        """Whether at least half of the distinct words are dates, numbers or codes such as 007."""
+        if not self._spell_value[self._codes[at]].any():
             return False
         distinct = pd.unique(self._held(at))
-        return bool(2 * self._has_number[distinct].sum() >= len(distinct))
+        return bool(2 * self._spell_value[distinct].sum() >= len(distinct))
 
     def kind(self, at: int) -> Kind:
         """Return what most of the column's cells, or of its distinct values, look like."""

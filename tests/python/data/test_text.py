@@ -147,6 +147,13 @@ def test_iso_dates_keep_their_order(make):
         read(schema, make(["2024-05-01", "soon"]))
 
 
+def test_a_date_among_numbers_and_a_number_among_dates_are_named(rng):
+    with pytest.raises(ValueError, match="mostly numbers, but also '2024-03-01'"):
+        infer_schema(frame([*map(str, rng.random(30)), "2024-03-01"]))
+    with pytest.raises(ValueError, match="not as YYYY-MM-DD in '45304'"):
+        infer_schema(frame([*(f"2024-01-{day}" for day in range(10, 30)), "45304"]))
+
+
 def test_other_dates_are_refused_unless_they_are_a_few_labels():
     words = pd.date_range("2024-01-13", periods=30, freq="D").strftime("%d/%m/%Y").tolist()
     with pytest.raises(ValueError, match=r"not as YYYY-MM-DD in '13/01/2024'.*read_table"):

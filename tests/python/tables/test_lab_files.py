@@ -106,6 +106,13 @@ def test_a_birth_is_not_put_in_the_future(read, form):
         read(f"id,born\na,{form.format(20)}\nb,{born}\n")
 
 
+@pytest.mark.parametrize("form", ["2024-01-{}", "{}/01/2024"])
+def test_dates_that_are_declared_categorical_stay_levels(read, form):
+    days = [form.format(day) for day in range(10, 30)]
+    levels = set(train(read, days).trees_to_frame()["right_levels"].explode().dropna())
+    assert levels and levels <= set(days)
+
+
 def train(read, levels):
     X = read(pd.DataFrame({"x": levels * 10}).to_csv(index=False), categorical=["x"], ids=[])
     y = np.arange(len(X)) % len(levels)
