@@ -1,9 +1,9 @@
 """The codes that stood for missing values in a table, which its later batches must share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -37,20 +37,31 @@ class MissingCodes:
         names = [numeric] if isinstance(numeric, str) else numeric
         return MissingCodes(tuple(map(str, codes)), numeric=tuple(map(str, names)))
 
+    def adding(
+        self,
+        given: Iterable[str] = (),
+        numeric: Iterable[Hashable] = (),
+        binary: Iterable[Hashable] = (),
+    ) -> "MissingCodes":
+        return replace(
+            self,
+            given=_union(self.given, given),
+            numeric=_union(self.numeric, numeric),
+            binary=_union(self.binary, binary),
+        )
+
     def beside(
         self, columns: Iterable[str], other: "MissingCodes", other_columns: Iterable[str]
     ) -> "MissingCodes":
         """Return the codes of these columns and another table's together."""
-        implied, given = self.implied or other.implied, self.given + other.given
+        implied, given = self.implied or other.implied, _union(self.given, other.given)
         numeric: list[str] = []
         binary: list[str] = []
         for codes, names in (self, list(columns)), (other, list(other_columns)):
             if implied:
                 numeric += sorted(set(names) & set(codes.numeric)) if codes.implied else names
             binary += sorted(set(names) & set(codes.binary))
-        given, censored = (
-            tuple(dict.fromkeys(each)) for each in (given, self.censored + other.censored)
-        )
+        censored = _union(self.censored, other.censored)
         return MissingCodes(given, implied, tuple(numeric), tuple(binary), censored)
 
     def find(self, frame: pd.DataFrame) -> np.ndarray:
@@ -97,6 +108,10 @@ class MissingCodes:
 
 
 NO_CODES = MissingCodes()
+
+
+def _union(first: tuple[str, ...], second: Iterable[Hashable]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*first, *map(str, second)]))
 
 
 def _holds(frame: pd.DataFrame, codes: tuple[str, ...]) -> np.ndarray:

@@ -43,7 +43,7 @@ class Style(Enum):
 def with_named_zeros(codes: MissingCodes, names: Iterable[Hashable]) -> MissingCodes:
     """The code `status=0` makes 0 missing in that column alone."""
     named = {code.removesuffix("=0") for code in codes.given if code.endswith("=0")}
-    return _adding(codes, binary=sorted(named.intersection(map(str, names)))) if named else codes
+    return codes.adding(binary=sorted(named.intersection(map(str, names)))) if named else codes
 
 
 def with_plink_codes(
@@ -62,11 +62,11 @@ def with_plink_codes(
     own = {name for name in frame if str(name).lower() == "sex" or _PHENOTYPE.fullmatch(str(name))}
     is_plink = style in (Style.PLINK, Style.ALLELE_COUNTS)
     if not (is_plink or codes.implied):
-        codes = _adding(codes, numeric=_holding_real_codes(MissingCodes(codes.given).mask(frame)))
+        codes = codes.adding(numeric=_holding_real_codes(MissingCodes(codes.given).mask(frame)))
     if style is Style.ALLELE_COUNTS:
         # PLINK appends the counted allele to a variant's id, as in rs123_A.
         counts = sorted(str(name) for name in traits - own if "_" in str(name))
-        codes = _adding(codes, numeric=counts)
+        codes = codes.adding(numeric=counts)
     codes, decided = replace(codes, implied=PLINK_CODES), {*codes.numeric, *codes.binary}
     candidates = traits | own
     for name in [name for name in frame if name in candidates and str(name) not in decided]:
@@ -77,7 +77,7 @@ def with_plink_codes(
         is_coded = is_plink or holds_minus_nine(written)
         is_certain = str(name).lower() == "sex" or (is_plink and str(name).lower() == "phenotype")
         if is_certain or (is_coded and zeros <= _MOST_GAPS):
-            codes = _adding(codes, binary=[name])
+            codes = codes.adding(binary=[name])
         elif name == target and zeros and (is_coded or style is Style.HAS_IID or name in own):
             raise ValueError(doubt_about_zero(name))
     return codes
@@ -93,16 +93,6 @@ def doubt_about_zero(target: Hashable) -> str:
 
 def holds_minus_nine(frame: pd.DataFrame) -> bool:
     return bool(MissingCodes(("-9",)).find(frame).any())
-
-
-def _adding(
-    codes: MissingCodes, numeric: Iterable[Hashable] = (), binary: Iterable[Hashable] = ()
-) -> MissingCodes:
-    return replace(
-        codes,
-        numeric=tuple(dict.fromkeys([*codes.numeric, *map(str, numeric)])),
-        binary=tuple(dict.fromkeys([*codes.binary, *map(str, binary)])),
-    )
 
 
 def _holding_real_codes(frame: pd.DataFrame) -> list[Hashable]:

@@ -1,7 +1,6 @@
 """The targets and covariates of genotyped samples, as found in a table."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +52,10 @@ def find_phenotypes(
         columns[target] = table_column(table, target, "target")
     traits = pd.DataFrame(columns, pd.RangeIndex(len(table)))
     style = Style.of([*index_names(table), *table.columns])
-    codes = with_plink_codes(_codes_of(table, codes), traits, style, target, covariates)
+    codes = with_named_zeros(
+        MissingCodes.of(table).adding(codes.given, codes.numeric), table.columns
+    )
+    codes = with_plink_codes(codes, traits, style, target, covariates)
     kept, y = np.arange(len(join.rows)), None
     if target is not None:
         is_known = traits[target].notna().to_numpy() & ~codes.find(traits[[target]])[:, 0]
@@ -63,13 +65,3 @@ def find_phenotypes(
         y = traits[target].iloc[join.rows[kept]].infer_objects().to_numpy(copy=True)
     added = traits[list(covariates)].reindex(join.rows[kept]).reset_index(drop=True)
     return Phenotypes(kept, y, added, codes, join, describe_plink_codes(codes, traits))
-
-
-def _codes_of(table: pd.DataFrame, said: MissingCodes) -> MissingCodes:
-    """Return the codes that the table was read with, and those that the user adds."""
-    read = MissingCodes.of(table)
-    given, numeric = (
-        tuple(dict.fromkeys(each))
-        for each in (read.given + said.given, read.numeric + said.numeric)
-    )
-    return with_named_zeros(replace(read, given=given, numeric=numeric), table.columns)

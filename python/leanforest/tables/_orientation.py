@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -197,7 +196,7 @@ def _unlike_samples(names: list[str], columns: list[int], known: Collection[str]
     if count_shared(known, [names[at] for at in columns]):
         return plain if all(map(_NUMBERED, known)) else []
     # Names such as HeLa and MCF7 form no series, and no annotation stands within one.
-    shapes = Counter(re.sub(r"\d+", "0", names[at]) for at in numbered)
+    shapes = {re.sub(r"\d+", "0", names[at]) for at in numbered}
     is_series = 2 * len(shapes) <= len(numbered)
     if is_series and not any(numbered[0] < at < numbered[-1] for at in plain):
         raise ValueError(

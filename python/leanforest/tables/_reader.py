@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -208,16 +207,14 @@ class TableFile:
             exempt = names.positions(numeric) if Style.of(cells.names) is not Style.PLAIN else []
             cells.codes = MissingCodes.from_arguments(missing, [cells.names[at] for at in exempt])
             if trained is not None:
-                given = tuple(dict.fromkeys(trained.codes.given + cells.codes.given))
-                cells.codes = replace(trained.codes, given=given)
+                cells.codes = trained.codes.adding(cells.codes.given)
             named = [cells.names[at] for at in traits]
             outcome, covariates = named[0] if targets else None, named if are_covariates else []
             frame = read_frame(cells, wanted, kinds, decimal, outcome, covariates, trained)
             written = {cells.names[column]: cells.as_written(column) for column in id_columns}
         # No model learns from a target of durations, but any does from their seconds.
-        for name in (cells.names[at] for at in traits[: len(targets)]):
-            if frame[name].dtype.kind == "m":
-                frame[name] = frame[name].dt.total_seconds()
+        if outcome is not None and frame[outcome].dtype.kind == "m":
+            frame[outcome] = frame[outcome].dt.total_seconds()
         if trained is not None:
             trained.match_levels(frame)
         if written:
