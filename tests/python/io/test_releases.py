@@ -121,6 +121,9 @@ def test_an_estimator_can_be_saved_and_loaded_again(stored, data, tmp_path):
 @each(lambda stored: is_fitted_estimator(stored) and stored.path.stem != "not_stored")
 def test_an_estimator_can_be_cloned_and_fitted_again(stored, data):
     model, (X, y) = stored.open(), training_data(stored, data)
+    # Boosted trees draw their orders of levels, and 3% of seeds give another fit here.
+    if getattr(model, "random_state", 0) is None:
+        model.set_params(random_state=0)
     fresh = clone(model).fit(X, y)
     # A seed gave another fit in 0.1.0, and Huber's default threshold was fixed in 0.2.0.
     if stored.release != "0.1.0" and getattr(model, "loss", None) != "huber":
