@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from sklearn.datasets import load_breast_cancer, load_digits
-
 from leanforest.datasets import make_correlated_friedman
 
 from . import real
@@ -82,20 +80,44 @@ TABLES = {
 
 _correlated = partial(make_correlated_friedman, copy_noise=0.1, return_X_y=True, random_state=0)
 
-# The selector's quality is judged on these. Here `tuned` means that its search was designed on
-# them. Its last change was made after its errors on two of the others had been seen.
-SELECTION_TABLES = {
-    "friedman_k5": _tuned(_correlated, k=5, splits=10),
-    "madelon_k6": _tuned_classes(real.npz, k=6, file="madelon.npz"),
-    "mice_hdl_k15": _tuned(real.mice, k=15, file="mice.bed"),
+
+def _mice(trait: str, tuned: bool = False) -> Table:
+    return Table(partial(real.mice_by_sex, trait=trait), tuned=tuned, k=15, file="mice.bed")
+
+
+# Panels are judged on these. They were designed on the `tuned` ones, and the others set aside.
+PANEL_TABLES = {
     "wheat_k15": _tuned(real.npz, k=15, splits=10, file="wheat.npz"),
+    "soy_k15": _tuned(real.npz, k=15, file="soy.npz"),
+    "mice_hdl_k15": _mice("Biochem.HDL", tuned=True),
+    "mice_weight_k15": _mice("Obesity.EndNormalBW", tuned=True),
+    "riboflavin_k8": _tuned(real.npz, k=8, splits=20, file="riboflavin.npz"),
     "prostate_k5": _tuned_classes(real.npz, k=5, splits=20, file="prostate.npz"),
+    "tissues_k6": _tuned_classes(real.tissues, k=6, splits=10),
+    "alzheimer_k8": _tuned_classes(real.alzheimer, k=8, splits=10),
+    "meats_k5": _tuned(real.meats, k=5, splits=10),
+    "ames_k8": _tuned(real.ames, k=8),
+    "madelon_k6": _tuned_classes(real.npz, k=6, file="madelon.npz"),
+    "caravan_k6": _tuned_classes(real.caravan, k=6),
+    "maize_k10": Table(real.npz, k=10, splits=20, file="maize.npz"),
+    "mice_alp_k15": _mice("Biochem.ALP"),
+    "mice_ldl_k15": _mice("Biochem.LDL"),
+    "mice_urea_k15": _mice("Biochem.Urea"),
+    "colon_k6": _classes(real.npz, k=6, splits=20, file="colon.npz"),
+    "breast_k6": _classes(real.npz, k=6, splits=20, file="breast.npz"),
     "isolet_k15": _classes(real.npz, k=15, file="isolet.npz"),
-    "mice_alp_k15": Table(partial(real.mice, trait="Biochem.ALP"), k=15, file="mice.bed"),
-    "digits_k10": _classes(partial(load_digits, return_X_y=True), k=10),
-    "cancer_k4": _classes(partial(load_breast_cancer, return_X_y=True), k=4, splits=20),
-    "ames_k8": Table(real.ames, k=8),
-    "meats_k5": Table(real.meats, k=5, splits=20),
+    "parkinson_k8": _classes(real.parkinson, k=8, splits=20),
+    "permeability_k10": Table(real.permeability, k=10, splits=20),
+    "yield_k6": Table(real.chemical_yield, k=6, splits=20),
+    "cells_k6": _classes(real.cells, k=6),
+    "attrition_k8": _classes(real.attrition, k=8, splits=10),
 }
+# The causes are known, and k is their number.
+SIMULATED_PANEL_TABLES = {
+    "friedman_k5": _tuned(_correlated, k=5),
+    "linked_snps_k6": _tuned(partial(sim.linked_snps, 1_000, 5_000), k=6),
+    "interactions_k4": _tuned(partial(sim.interactions, 1_000, 100), k=4),
+}
+SELECTION_TABLES = PANEL_TABLES | SIMULATED_PANEL_TABLES
 TABLES |= SELECTION_TABLES
 TUNED = {name for name, table in TABLES.items() if table.tuned}

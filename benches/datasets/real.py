@@ -68,6 +68,13 @@ def mice(path: Path, trait: str = "Biochem.HDL") -> XY:
         return bed.read(dtype="int8")[measured], y[measured]
 
 
+def mice_by_sex(path: Path, trait: str) -> XY:
+    """The trait less the mean of each sex, which no SNP here records."""
+    phenotypes = pd.read_csv(path.with_name("mice_phenotypes.csv")).dropna(subset=trait)
+    X, y = mice(path, trait)
+    return X, y - phenotypes.groupby("GENDER")[trait].transform("mean").to_numpy()
+
+
 def ames() -> XY:
     """Categories become columns of 0 and 1, which LARS and mRMR need."""
     frame = _rdataset("modeldata", "ames").drop(columns="rownames")
@@ -102,3 +109,15 @@ concrete = partial(_array, "modeldata", "concrete", "compressive_strength")
 cells = partial(_array, "modeldata", "cells", "class", "case")
 chicago = partial(_array, "modeldata", "Chicago", "ridership", "date")
 fertility = partial(_array, "AER", "Fertility", "morekids")
+alzheimer = partial(_array, "modeldata", "ad_data", "Class")
+attrition = partial(_array, "modeldata", "attrition", "Attrition")
+caravan = partial(_array, "ISLR", "Caravan", "Purchase")
+parkinson = partial(_array, "modeldata", "pd_speech", "class")
+permeability = partial(_array, "modeldata", "permeability_qsar", "permeability")
+tissues = partial(_array, "dslabs", "tissue_gene_expression", "y")
+
+
+def chemical_yield() -> XY:
+    """Gaps take their column's median, since the linear peers need every value."""
+    X, y = _array("modeldata", "chem_proc_yield", "yield")
+    return np.where(np.isnan(X), np.nanmedian(X, axis=0), X), y

@@ -125,6 +125,24 @@ def cohort(rows: int, snps: int) -> XY:
     return X.T, genetic / genetic.std() + 0.5 * rng.normal(size=rows)
 
 
+def interactions(rows: int, columns: int) -> XY:
+    """Two products of normal columns, none of which has an effect of its own."""
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(rows, columns))
+    return X, X[:, 0] * X[:, 1] + X[:, 2] * X[:, 3] + 0.5 * rng.normal(size=rows)
+
+
+def linked_snps(rows: int, snps: int) -> XY:
+    """Linked SNPs, with two additive, two dominant and two interacting causes of equal variance."""
+    rng = np.random.default_rng(6)
+    X = genotypes(rows, snps)[0]
+    common = np.flatnonzero(X.mean(axis=0) > 0.6)
+    a, b, c, d, e, f = X[:, rng.choice(common, 6, replace=False)].T
+    effects = np.column_stack([a, b, c > 0, d > 0, (e > 0) & (f > 0)])
+    genetic = (effects / effects.std(axis=0)).sum(axis=1)
+    return X, genetic / genetic.std() + 0.5 * rng.normal(size=rows)
+
+
 def as_frame(source: Callable[..., XY], *shape: int) -> XY:
     X, y = source(*shape)
     return pd.DataFrame(X).add_prefix("x"), y
