@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from statistics import geometric_mean
 
+from ..datasets import SIMULATED_PANEL_TABLES
 from .results import BASELINE, OURS, Key, Result, Row
 
 # A build is called slower only if it loses by more than this over the ratio's whole interval.
 TOLERANCE = 1.03
+BEST = "the best of each"
 
 
 def _table(headings: list[str], lines: Iterable[Iterable[object]]) -> str:
@@ -97,17 +99,39 @@ def _details(rows: dict[Key, Row]) -> str:
     return _table(["Row", "Implementation", "Time", "Ratio", "Error", "Peak MB", "Notes"], lines)
 
 
-def _errors(rows: dict[Key, Row], tuned: Container[str]) -> str:
-    """Our error over each other method's, in rows that are not timed."""
-    ratios = defaultdict(list)
+def error_ratios(rows: dict[Key, Row]) -> dict[Key, dict[str, float]]:
+    """Our error over each other method's, and over the best one's, in rows that are not timed."""
+    ratios = {}
     for key, row in rows.items():
-        if OURS in row and row[OURS].error and row[OURS].seconds is None:
-            for name, result in row.items():
-                if name != OURS and result.error:
-                    tables = "tuned" if key.table in tuned else "untuned"
-                    ratios[key.operation, name, tables].append(row[OURS].error / result.error)
-    lines = [[*of, len(r), f"{geometric_mean(r):.3f}"] for of, r in sorted(ratios.items())]
-    return _table(["Operation", "Method", "Tables", "Rows", "Our error over its"], lines)
+        others = {name: each.error for name, each in row.items() if name != OURS and each.error}
+        if others and OURS in row and row[OURS].error and row[OURS].seconds is None:
+            others[BEST] = min(others.values())
+            ratios[key] = {name: row[OURS].error / error for name, error in others.items()}
+    return ratios
+
+
+def _errors(rows: dict[Key, Row], tuned: Container[str]) -> str:
+    groups = defaultdict(dict)
+    for key, ratios in error_ratios(rows).items():
+        tables = (
+            "simulated"
+            if key.table in SIMULATED_PANEL_TABLES
+            else "tuned"
+            if key.table in tuned
+            else "untuned"
+        )
+        for name, ratio in ratios.items():
+            groups[key.operation, tables, name][key.table] = ratio
+    lines = [
+        [
+            *of,
+            len(r),
+            f"{geometric_mean(r.values()):.3f}",
+            f"{max(r.values()):.3f} {max(r, key=r.get)}",
+        ]
+        for of, r in sorted(groups.items())
+    ]
+    return _table(["Operation", "Tables", "Method", "Rows", "Our error over its", "Worst"], lines)
 
 
 def _against_baseline(rows: dict[Key, Row]) -> list[str]:

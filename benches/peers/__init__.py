@@ -26,6 +26,7 @@ PYTHON_PACKAGES = {
     "shap": "shap",
     "shapiq": "shapiq",
     "lightgbm": "lightgbm",
+    "abess": "abess",
     "xgboost": "xgboost",
 }
 R_PACKAGES = ("ranger", "RRF", "mboost")

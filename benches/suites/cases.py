@@ -143,6 +143,8 @@ SCALING = [
 
 _ACCURACY = "boston diamonds mixed friedman friedman_classes friedman_full madelon"
 
+_CHOOSING_K = "maize_k10 colon_k6 breast_k6 parkinson_k8 permeability_k10 yield_k6 attrition_k8"
+
 # Rows of seconds each, whose operation and interface other rows have too.
 _LONG = {
     "chicago": [_SELECT, *_REFITS],
@@ -158,7 +160,10 @@ SUITES = {
     "tuned": TUNED,
     "scaling": SCALING,
     "accuracy": [Case(t, 2, ["accuracy"], settings=_LIKE_SKLEARN) for t in _ACCURACY.split()],
-    "selection": [Case(table, 1, ["selection_quality"]) for table in SELECTION_TABLES],
+    "selection": [
+        Case(table, 1, ["panel", "all_features", *["chosen_k"] * (table in _CHOOSING_K.split())])
+        for table in SELECTION_TABLES
+    ],
     "genotypes": [Case("study_49k", 2, ["study_select"]), Case("study_500k", 2, ["study_screen"])],
     # Every operation and interface, short enough to run against another build.
     "changes": [

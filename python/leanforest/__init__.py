@@ -8,6 +8,7 @@ from leanforest._core import VERSION as __version__
 
 if TYPE_CHECKING:
     from leanforest._io.model_file import load as load
+    from leanforest.blend import *  # noqa: F403
     from leanforest.boosting import *  # noqa: F403
     from leanforest.forest import *  # noqa: F403
     from leanforest.genotypes import *  # noqa: F403

@@ -44,7 +44,6 @@ __all__ = [
     "shadow_purities",
     "shap_values",
     "simd_level",
-    "stagewise_order",
     "take_largest_unguarded",
     "tree_arrays",
 ]
@@ -268,25 +267,6 @@ def gain_scan(
 
     With `shared`, a row for each place of `chosen` in that range: the part of that feature's
     marginal gain that each column matches.
-    """
-
-def stagewise_order(
-    table: Table,
-    outputs: np.ndarray,
-    weights: np.ndarray,
-    cost_weights: Callable[[list[int]], np.ndarray],
-    runner: Runner,
-    *,
-    entered: Sequence[int],
-    n_steps: int,
-    learning_rate: float,
-) -> list[int]:
-    """`entered`, and the features that follow in forward stagewise regression on midranks.
-
-    `outputs` has a column for each output or class. Rows of weight zero are left out, missing
-    values take the middle rank, and categories never enter. `cost_weights` is called with the
-    features that have entered, at the start and after each entry, maybe on another thread. It
-    returns a factor for each feature's gain. Zero bars a feature, and all zeros end the fit.
     """
 
 def fingerprint(model: Ensemble, input: Matrix, runner: Runner) -> int | None:

@@ -12,6 +12,7 @@ Definition = TypeVar("Definition", bound=Callable[..., Any])
 
 _NAMES = {
     "_io.model_file": ["load"],
+    "blend": ["BlendClassifier", "BlendRegressor"],
     "boosting": [
         "ComponentwiseBoostingClassifier",
         "ComponentwiseBoostingRegressor",

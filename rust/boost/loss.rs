@@ -26,6 +26,7 @@ pub enum Loss {
     Quantile(f64),
     /// Half the deviance.
     Poisson,
+    /// y may be a probability in place of a class.
     Logistic,
     /// AdaBoost's, of half the log-odds.
     Exponential,
@@ -103,11 +104,14 @@ impl Loss {
                 (mean - y * score, y - mean, mean)
             }
             Self::Logistic => {
-                let sign = y * 2.0 - 1.0;
-                let (margin, odds) = (sign * score, exp(-score.abs()));
+                let odds = exp(-score.abs());
                 let likelier = one / (odds + 1.0);
-                let wrong = margin.simd_gt(0.0).select(odds * likelier, likelier);
-                (ln(odds + 1.0) - margin.min(zero), sign * wrong, odds * likelier * likelier)
+                // Each probability is computed directly, so that the small one keeps its digits.
+                let (is_positive, rarer) = (score.simd_gt(0.0), odds * likelier);
+                let (p, q) =
+                    (is_positive.select(likelier, rarer), is_positive.select(rarer, likelier));
+                let value = ln(odds + 1.0) + (score.max(zero) - y * score);
+                (value, y * q - (one - y) * p, rarer * likelier)
             }
             Self::Exponential => {
                 let value = exp((-y + 0.5) * score);
@@ -127,14 +131,7 @@ impl Loss {
     pub(super) fn best_constant(self, rows: &mut [(f64, f64)]) -> Result<Vec<f64>> {
         let (origin, total) = (rows[0].0, rows.iter().map(|row| row.1).sum::<f64>());
         let mean = origin + rows.iter().map(|(y, w)| (y - origin) * (w / total)).sum::<f64>();
-        let log_shares = |classes: usize| {
-            let mut shares = vec![0.0; classes];
-            rows.iter().for_each(|&(y, weight)| shares[y as usize] += weight / total);
-            shares
-                .into_iter()
-                .map(|share: f64| libm::log(share.max(MIN_CLASS_SHARE)))
-                .collect::<Vec<_>>()
-        };
+        let log_share = |share: f64| libm::log(share.max(MIN_CLASS_SHARE));
         Ok(match self {
             Self::Squared => vec![mean],
             Self::Absolute | Self::Huber(_) | Self::Quantile(_) => vec![self.minimizer(rows)],
@@ -143,10 +140,16 @@ impl Loss {
                 vec![libm::log(mean)]
             }
             Self::Logistic | Self::Exponential => {
-                let logs = log_shares(2);
-                vec![logs[1] - logs[0]]
+                let [first, second] = [|y: f64| 1.0 - y, |y: f64| y].map(|part| {
+                    log_share(rows.iter().map(|&(y, weight)| part(y) * (weight / total)).sum())
+                });
+                vec![second - first]
             }
-            Self::Multinomial(classes) => log_shares(classes),
+            Self::Multinomial(classes) => {
+                let mut shares = vec![0.0; classes];
+                rows.iter().for_each(|&(y, weight)| shares[y as usize] += weight / total);
+                shares.into_iter().map(log_share).collect()
+            }
         })
     }
 
@@ -218,6 +221,15 @@ mod tests {
                     [-1e-5, 0.0, 1e-5].map(|shift| at(loss, class.into(), score + shift));
                 prop_assert!(((below[0] - above[0]) / 2e-5 - here[1]).abs() < 1e-6);
                 prop_assert!(((below[1] - above[1]) / 2e-5 - here[2]).abs() < 1e-6);
+            }
+        }
+
+        #[test]
+        fn a_probability_weighs_both_classes(y in 0.0..1.0f64, score in -30.0..30.0f64) {
+            let [first, soft, second] = [0.0, y, 1.0].map(|y| at(Loss::Logistic, y, score));
+            for part in 0..3 {
+                let mixed = (1.0 - y) * first[part] + y * second[part];
+                prop_assert!((soft[part] - mixed).abs() < 1e-12);
             }
         }
 

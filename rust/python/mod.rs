@@ -46,7 +46,7 @@ mod _core {
         quantiles::PyQuantiles,
         runner::{simd_level, take_largest_unguarded},
         sampling::PySampling,
-        select::{gain_scan, gain_scan_table, stagewise_order},
+        select::{gain_scan, gain_scan_table},
         storage::{envelope, open_envelope},
         table::{PyTable, PyTarget},
     };

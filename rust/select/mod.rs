@@ -3,7 +3,5 @@
 pub mod association;
 mod gain_scan;
 mod midranks;
-mod stagewise;
 
 pub use gain_scan::{GainScan, Statistic};
-pub use stagewise::Stagewise;

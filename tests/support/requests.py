@@ -130,6 +130,8 @@ register_fits(
     many_linear_steps=(lf.ComponentwiseBoostingRegressor(20_000), "small"),
     multiclass_linear=(lf.ComponentwiseBoostingClassifier(2), "tall", lambda y: classes(y, 9)),
     stagewise=(lf.StagewiseBoostingRegressor(lf.TreeBoostingRegressor(1), 2), "tall"),
+    tall_blend=(lf.BlendRegressor(["ridge", "lasso", "kernel"]), "tall"),
+    wide_blend=(lf.BlendClassifier(), "wide", lambda y: classes(y, 2)),
     tall_selector=(lf.ForestSelector(lf.RegularizedForestRegressor(2), 1), "tall"),
     wide_selector=(lf.ForestSelector(lf.RegularizedForestRegressor(2), 1), "wide"),
 )

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import has_fit_parameter
 
 from leanforest._bagging.growth import Growth
 from leanforest._bagging.spec import RegularizedSpec
-from leanforest._base.parameters import per_feature
+from leanforest._base.parameters import per_feature, seeded_copy
 from leanforest._data.schema import Schema
 
 GUIDES = ("importance", "correlation", "importance_correlation", "mutual_information")
@@ -50,15 +50,13 @@ def _built_in(spec: RegularizedSpec, growth: Growth) -> np.ndarray:
 
 
 def _fitted_importance(guide: BaseEstimator, growth: Growth) -> np.ndarray:
-    guide, data = clone(guide), growth.data
-    unseeded = [name for name, value in guide.get_params().items() if value is None]
-    seeds = {name: growth.spec.seed % 2**32 for name in unseeded if name.endswith("random_state")}
+    guide, data = seeded_copy(guide, growth.spec.seed), growth.data
     options = {}
     if growth.weights.size:
         if not has_fit_parameter(guide, "sample_weight"):
             raise ValueError(f"The rows are weighted, but the guide {guide!r} takes no weights.")
         options["sample_weight"] = growth.weights
-    guide.set_params(**seeds).fit(data.X, data.target.labels, **options)
+    guide.fit(data.X, data.target.labels, **options)
     if not hasattr(guide, "steps"):
         return _importance(guide)
     scores = _importance(guide[-1])

@@ -20,6 +20,13 @@ from leanforest._io.model_file import model_writer
 from leanforest._io.state import CACHE, is_array, require
 
 
+class Converted(NamedTuple):
+    """An X that an outer model has read already, with that model's threads."""
+
+    matrix: Matrix
+    n_jobs: int | None
+
+
 class Model(BaseEstimator):
     """An estimator that reads tables through a schema, and changes only when a fit succeeds."""
 
@@ -81,8 +88,12 @@ class Model(BaseEstimator):
     def _convert(self, X: Any) -> tuple[Matrix, Runner]:
         """Return X as the core reads it, and a runner that counts its rows."""
         check_fitted(self)
-        matrix = convert(self._schema, X, self._needed, owner=type(self).__name__)
-        return matrix, Runner(self.n_jobs, self._schema, matrix.n_rows, "rows")
+        if isinstance(X, Converted):
+            matrix, n_jobs = X.matrix, self.n_jobs if X.n_jobs is None else X.n_jobs
+        else:
+            matrix = convert(self._schema, X, self._needed, owner=type(self).__name__)
+            n_jobs = self.n_jobs
+        return matrix, Runner(n_jobs, self._schema, matrix.n_rows, "rows")
 
 
 class Regressor(RegressorMixin):

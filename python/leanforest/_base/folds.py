@@ -115,6 +115,17 @@ def _check_fold(fold: Fold, groups: np.ndarray | None) -> None:
         )
 
 
+def dealt_parts(order_by: np.ndarray, n_parts: int, seed: int) -> np.ndarray:
+    """Return a part for each row. Rows are dealt in the order of a value, to balance it."""
+    rng, n_rows = np.random.default_rng(seed), len(order_by)
+    rounds = np.tile(np.arange(n_parts), (-(-n_rows // n_parts), 1))
+    parts = np.empty(n_rows, np.int64)
+    parts[np.lexsort((rng.random(n_rows), order_by))] = rng.permuted(rounds, axis=1).ravel()[
+        :n_rows
+    ]
+    return parts
+
+
 class Resampler(NamedTuple):
     """Draws *units*, which are rows or whole groups, from each stratum apart.
 

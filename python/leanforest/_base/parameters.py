@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 
 from leanforest._compat import Interval, RealNotInt, StrOptions
@@ -54,6 +55,13 @@ def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, Integral):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
+
+
+def seeded_copy(estimator: BaseEstimator, seed: int) -> BaseEstimator:
+    """Return an unfitted copy of any estimator, with this seed wherever it has none."""
+    unset = [name for name, value in estimator.get_params().items() if value is None]
+    seeds = {name: seed % 2**32 for name in unset if name.endswith("random_state")}
+    return clone(estimator).set_params(**seeds)
 
 
 def per_feature(values: Any, schema: Schema, name: str, default: float) -> np.ndarray:

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, Self
 
+import numpy as np
 from joblib import cpu_count
 
 from leanforest._data.schema import Schema
@@ -88,6 +89,9 @@ class Progress:
 class Runner(Progress):
     """The core calls these methods, and those of the bar, on the caller's thread."""
 
+    # Where each column of the matrix is in the schema; None if in the same place.
+    _positions: np.ndarray | None = None
+
     def __init__(
         self,
         n_jobs: int | None,
@@ -100,6 +104,15 @@ class Runner(Progress):
         self._total, self._unit, self._verbose = total, unit, verbose
         self._n_jobs, self._schema = n_jobs, schema
 
+    def on_columns(self, positions: np.ndarray) -> "Runner":
+        """Return one without a bar, for a matrix of these columns alone."""
+        narrow = Runner(self._n_jobs, self._schema)
+        narrow._positions = positions if self._positions is None else self._positions[positions]
+        return narrow
+
+    def _label(self, column: int) -> str | int:
+        return self._schema.label(column if self._positions is None else self._positions[column])
+
     def threads(self) -> int:
         """Called once as the work starts."""
         self._started = time.monotonic()
@@ -107,12 +120,12 @@ class Runner(Progress):
 
     def infinity_error(self, column: int) -> ValueError:
         return ValueError(
-            f"Column {self._schema.label(column)!r} of X contains infinity. "
+            f"Column {self._label(column)!r} of X contains infinity. "
             "Replace it with a finite number, or with NaN if the value is missing."
         )
 
     def missing_error(self, column: int) -> ValueError:
         return ValueError(
-            f"Column {self._schema.label(column)!r} of X contains a missing value (NaN), which a "
+            f"Column {self._label(column)!r} of X contains a missing value (NaN), which a "
             "linear model cannot use. Impute it, or use a model made of trees."
         )

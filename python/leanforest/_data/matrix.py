@@ -47,6 +47,9 @@ class Sparse(NamedTuple):
     indices: np.ndarray  # int32
     data: np.ndarray  # float64
 
+    def by_rows(self) -> "Sparse":
+        return sparse_matrix(to_scipy(self), by_column=False) if self.by_column else self
+
 
 Matrix = Dense | Sparse
 
@@ -121,7 +124,7 @@ def matrix_columns(matrix: Matrix, positions: Positions) -> Matrix:
     """Return the matrix of these distinct columns, in the order given."""
     positions = np.asarray(positions, np.int64)
     if isinstance(matrix, Sparse):
-        return sparse_matrix(_to_scipy(matrix)[:, positions], matrix.by_column)
+        return sparse_matrix(to_scipy(matrix)[:, positions], matrix.by_column)
     new_position = np.full(matrix.n_columns, -1, np.int64)
     new_position[positions] = np.arange(len(positions))
     parts = []
@@ -132,13 +135,14 @@ def matrix_columns(matrix: Matrix, positions: Positions) -> Matrix:
     return dense_matrix(matrix.n_rows, len(positions), parts)
 
 
-def matrix_rows(matrix: Matrix, rows: np.ndarray) -> Matrix:
+def matrix_rows(matrix: Matrix, rows: np.ndarray | slice) -> Matrix:
     if isinstance(matrix, Sparse):
-        return sparse_matrix(_to_scipy(matrix)[rows], matrix.by_column)
-    return Dense(len(rows), matrix.n_columns, [(values[rows], at) for values, at in matrix.blocks])
+        return sparse_matrix(to_scipy(matrix)[rows], matrix.by_column)
+    n_rows = len(range(matrix.n_rows)[rows] if isinstance(rows, slice) else rows)
+    return Dense(n_rows, matrix.n_columns, [(values[rows], at) for values, at in matrix.blocks])
 
 
-def _to_scipy(matrix: Sparse) -> csc_array | csr_array:
+def to_scipy(matrix: Sparse) -> csc_array | csr_array:
     layout = csc_array if matrix.by_column else csr_array
     return layout((matrix.data, matrix.indices, matrix.indptr), shape=matrix[:2])
 

@@ -56,6 +56,9 @@ class _ModelReader(Reader):
                 if (cls := _public_class(name)) is None:
                     raise ValueError(f"this leanforest has no estimator {name!r:.60}")
                 model = cls(**{key: self.read(value) for key, value in parameters.items()})
+                # A parameter that is newer than the file takes the class's value, as in a pickle.
+                for key in [key for key in vars(model) if key not in parameters]:
+                    setattr(model, key, getattr(cls, key, vars(model)[key]))
                 if fitted:
                     _install(model, {key: self.read(value) for key, value in fitted.items()})
                 return model if output is None else model.set_output(transform=output)

@@ -26,7 +26,7 @@ from leanforest.boosting._regression import REGRESSOR_CONSTRAINTS, BoostingRegre
 _INPUT_CONSTRAINTS = shared_constraints("categorical_features")
 
 
-def _term_table(schema: Schema) -> np.ndarray:
+def term_table(schema: Schema) -> np.ndarray:
     """Return a row of (feature, level) for each term. A numeric feature has the level -1."""
     n_codes = schema.level_counts().astype(np.int64)
     counts = np.where(n_codes > 0, n_codes - 1, 1)
@@ -35,7 +35,7 @@ def _term_table(schema: Schema) -> np.ndarray:
     return np.column_stack([features, np.where(n_codes[features] > 0, levels, -1)])
 
 
-def _term_names(schema: Schema, terms: np.ndarray) -> np.ndarray:
+def term_names(schema: Schema, terms: np.ndarray) -> np.ndarray:
     features, levels = terms.T
     names = np.array(
         [schema.names[at] if schema.names else f"x{at}" for at in features.tolist()], object
@@ -68,7 +68,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
     def _check_state(self) -> None:
         super()._check_state()
         n_steps, n_outputs, chosen = self.n_estimators_, len(self.offset_), self.chosen_terms_
-        terms = _term_table(self._schema)
+        terms = term_table(self._schema)
         require(is_array(chosen, "i", n_steps), "chosen_terms_")
         require(((chosen >= -1) & (chosen < len(terms))).all(), "chosen_terms_")
         require(len(self.train_risk_) == n_steps + 1, "train_risk_")
@@ -93,7 +93,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
         history, chosen, increments = self._learner(setup).fit(
             setup.problem, FoldWeights(setup.weights), runner
         )
-        terms = _term_table(setup.data.schema)
+        terms = term_table(setup.data.schema)
         steps = increments.reshape(len(chosen), len(history[0]), 2)
         moved = chosen < len(terms)
         kept, places = np.unique(chosen[moved], return_inverse=True)
@@ -122,7 +122,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
 
     def _steps(self, X: Any) -> Iterator[np.ndarray]:
         matrix, runner = self._convert(X)
-        terms = _term_table(self._schema)
+        terms = term_table(self._schema)
         for step, term in enumerate(self.chosen_terms_):
             own, increment = terms[term : term + 1], self._coef_steps[step : step + 1]
             if term < 0:
@@ -148,7 +148,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
 
     def _over_all_terms(self, values: np.ndarray) -> np.ndarray:
         """Spread the last axis from the moved terms to all; a regressor drops its output axis."""
-        spread = np.zeros((*values.shape[:-1], len(_term_table(self._schema))))
+        spread = np.zeros((*values.shape[:-1], len(term_table(self._schema))))
         spread[..., self._moved_terms()] = values
         return spread if is_classifier(self) else spread[..., 0, :]
 
@@ -183,7 +183,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
     @property
     def term_names_(self) -> np.ndarray:
         check_fitted(self)
-        return _term_names(self._schema, _term_table(self._schema))
+        return term_names(self._schema, term_table(self._schema))
 
     def _falls(self, owners: np.ndarray, count: int) -> np.ndarray:
         """Sum the falls in risk by owner, given one for each step that chose a term."""
@@ -194,7 +194,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the fall in training risk at the steps that chose a feature."""
         check_fitted(self)
-        features = _term_table(self._schema)[self.chosen_terms_[self.chosen_terms_ >= 0], 0]
+        features = term_table(self._schema)[self.chosen_terms_[self.chosen_terms_ >= 0], 0]
         falls = self._falls(features, self.n_features_in_)
         return falls / falls.sum() if falls.any() else falls
 
@@ -208,7 +208,7 @@ class ComponentwiseBooster(SupportMixin, Booster):
             output = target_position(vars(self)["classes_"], target)
         elif target is not None:
             raise ValueError("target is only for a model of more than two classes.")
-        names = _term_names(self._schema, self._terms)
+        names = term_names(self._schema, self._terms)
         falls = self._falls(self.chosen_terms_[self.chosen_terms_ >= 0], 0)[self._moved_terms()]
         return plot_coef_path(paths[:, output], names, falls, top_n, ax)
 

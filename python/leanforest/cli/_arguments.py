@@ -15,6 +15,7 @@ MODELS = {
     "boosting": "Boosted trees",
     "componentwise": "Componentwise boosting",
 }
+FINAL_MODELS = {"blend": "Blend", "linear": "Linear model", "forest": "Forest"}
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COL"}
 
 
@@ -70,7 +71,7 @@ def make_parser() -> argparse.ArgumentParser:
         "select",
         "find the few features that predict a column",
         "DATA --target COL [-k K] --out DIR [options]",
-        "Writes selected.csv, model.lf and report.html to DIR.",
+        "Writes selected.csv, model.lf and report.html to DIR, and coefficients.csv if linear.",
         "houses.csv --target price --out results",
         "mice.bed --phenotypes traits.csv --target HDL -k 15 --out results",
     )
@@ -91,6 +92,14 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="R",
         help="first drop features whose rank correlation with the target is R or less, such as "
         "0.15; faster on very wide data",
+    )
+    select.add_argument(
+        "--model",
+        choices=FINAL_MODELS,
+        default="blend",
+        metavar="KIND",
+        help="what predicts from the selection: blend (default), linear (ridge or logistic "
+        "regression, with its coefficients) or forest",
     )
     _add_training(select)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from leanforest._io.atomic import Writer
 from leanforest._io.model_file import model_writer
-from leanforest.cli._folder import MODEL, REPORT, SELECTED, replace_results
+from leanforest.cli._folder import COEFFICIENTS, MODEL, REPORT, SELECTED, replace_results
 from leanforest.cli._outputs import write_csv
 from leanforest.cli._report import render
 from leanforest.cli._results import Results
@@ -25,6 +25,8 @@ def deliver(results: Results, options: Namespace) -> None:
     }
     if results.is_selection:
         writers[SELECTED] = partial(write_csv, _selected(results))
+    if (coefficients := results.coefficients()) is not None:
+        writers[COEFFICIENTS] = partial(write_csv, coefficients)
     replace_results(writers, options)
     _print_summary(results)
 

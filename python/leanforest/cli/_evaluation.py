@@ -29,9 +29,11 @@ class Evaluation:
         names = OptionNames("--folds", repr(data.target_name), "--groups")
         self._folds = several_folds(n_folds, target, data.groups, seed, names)
         self.metric = data.task.reported_error
-        self.on_all_features = f"Forest on all {count(data.X.shape[1], 'feature')}"
         self.errors: dict[str, np.ndarray] = {}
         self._data = data
+
+    def on_all_features(self, model: str) -> str:
+        return f"{model} on all {count(self._data.X.shape[1], 'feature')}"
 
     def as_error(self, scores: Any) -> np.ndarray:
         return as_error(scores, self.metric.scoring)[0]

@@ -15,7 +15,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 import leanforest
-from leanforest._base.plotting import MAIN, error_against_size
+from leanforest._base.plotting import MAIN
 from leanforest._data.adapters import adapt, take_columns, take_rows
 from leanforest.cli._results import Results
 from leanforest.inspection import PartialDependence
@@ -50,22 +50,14 @@ def _image(draw: Callable[[Any], Any], description: str, width: float, height: f
 
 
 def error_against_k(results: Results) -> Image | None:
-    evaluation, curve = results.evaluation, results.curve
-    if evaluation is None or curve is None:
+    model, evaluation = results.model, results.evaluation
+    if evaluation is None or not isinstance(model, leanforest.ForestSelectorCV):
         return None
-    errors = evaluation.as_error(curve["mean_test_score"])
 
     def draw(ax: Any) -> None:
-        error_against_size(
-            ax,
-            *(curve["n_features"], errors, curve["sem_test_score"]),
-            chosen=len(results.features),
-            all_label="All features",
-            error_on_all=evaluation.errors[evaluation.on_all_features].mean(),
-            title=f"{evaluation.metric.label}, held out",
-        )
-        if evaluation.metric.is_percentage:
-            ax.yaxis.set_major_formatter("{x:.1%}")
+        model.plot(ax)
+        if not evaluation.metric.is_percentage:
+            ax.set_ylabel(f"{evaluation.metric.label}, held out")
 
     return _image(draw, "Held-out error against the number of features", 7.5, 3)
 
@@ -80,7 +72,7 @@ def dependence(results: Results, seed: int) -> Iterator[Image]:
     if hasattr(model, "transform"):  # only the columns in use are ever copied or unpacked
         X = model.transform(X)
     if results.is_selection:
-        model = model.estimator_
+        model = model.model_
     names = results.features["feature"][:_DEPENDENCE_PLOTS]
     shown = take_columns(X, pd.Index(adapt(X).labels).get_indexer(names))
     for name, column in adapt(shown).to_pandas().items():
@@ -125,7 +117,7 @@ def genome(results: Results, n_numbered: int) -> Image | None:
     lengths = lengths[sorted(lengths.index, key=_natural)]
     starts = lengths.cumsum() - lengths
     places = starts[features["chromosome"]].to_numpy() + features["position"].to_numpy()
-    heights, ranks = features["importance"].to_numpy(), features["rank"].to_numpy()
+    heights, ranks = features["importance"].clip(0).to_numpy(), features["rank"].to_numpy()
 
     def draw(ax: Any) -> None:
         for start, length in zip(starts.iloc[::2], lengths.iloc[::2], strict=True):

@@ -52,7 +52,8 @@ def run(options: Namespace) -> None:
     if steps is not None:
         log.info("%s", steps)
     if evaluation is not None:
-        for each, label in ({kind: MODELS[kind]} | {"forest": evaluation.on_all_features}).items():
+        labels = {kind: MODELS[kind]} | {"forest": evaluation.on_all_features("Forest")}
+        for each, label in labels.items():
             evaluation.add_model(label, partial(_train, each, data.task, options))
         evaluation.add_baseline()
     features = pd.DataFrame(

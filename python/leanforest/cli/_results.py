@@ -1,8 +1,8 @@
 """What `select` and `fit` found."""
 
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from leanforest._base.estimator import Model
@@ -20,8 +20,6 @@ class Results:
     model: Model
     features: pd.DataFrame
     evaluation: Evaluation | None
-    # A selector's `cv_results_`.
-    curve: dict[str, Any] | None = None
     steps: Steps | None = None
 
     @property
@@ -34,3 +32,15 @@ class Results:
             return self.features
         places = variants.drop(columns="id").astype({"position": "Int64"})
         return self.features.join(places, on="feature")
+
+    def coefficients(self) -> pd.DataFrame | None:
+        """Return a linear panel's terms, intercept first, with a column for each output."""
+        if not (self.is_selection and hasattr(self.model, "coef_")):
+            return None
+        linear = self.model.model_
+        values = np.column_stack([linear.intercept_, np.atleast_2d(linear.coef_)])
+        names = ["coefficient"]
+        if hasattr(linear, "classes_"):
+            names = [f"coefficient_{each}" for each in linear.classes_[-len(values) :]]
+        terms = {"term": ["(intercept)", *linear.term_names_]}
+        return pd.DataFrame(terms | dict(zip(names, values, strict=True)))

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import leanforest
 from leanforest._data.messages import count
-from leanforest.cli._arguments import DEFAULT_MAX_K
+from leanforest.cli._arguments import DEFAULT_MAX_K, FINAL_MODELS
 from leanforest.cli._data import read_training
 from leanforest.cli._delivery import deliver
 from leanforest.cli._evaluation import Evaluation
@@ -28,6 +28,7 @@ def run(options: Namespace) -> None:
     evaluation = Evaluation(data, options.folds, options.seed) if options.folds else None
     forest = default_forest(data.task)
     shared = {"screen": options.screen, "n_jobs": options.jobs, "random_state": options.seed}
+    shared["final_model"] = options.model
 
     model: BaseForestSelector
     if evaluation is None:
@@ -45,13 +46,13 @@ def run(options: Namespace) -> None:
             min_features_to_select=options.k or 1,
             **shared,
         ).fit(data.X, data.y, groups=data.groups)
-        label = f"Forest on {count(model.n_features_, 'selected feature')}"
+        label = f"{FINAL_MODELS[options.model]} on {count(model.n_features_, 'selected feature')}"
         evaluation.add_scores(label, model.cv_scores_)
-        evaluation.add_scores(evaluation.on_all_features, model.all_features_scores_)
+        on_all = evaluation.on_all_features("Forest" if options.model == "forest" else "Blend")
+        evaluation.add_scores(on_all, model.all_features_scores_)
         evaluation.add_baseline()
 
     features = model.to_frame()[["feature", "importance"]]
     features["substitutes"] = [model.substitutes_[name] for name in features["feature"]]
     title = f"{count(len(features), 'feature')} selected for {data.target_name}"
-    curve = None if evaluation is None else model.cv_results_
-    deliver(Results(title, data, model, features, evaluation, curve), options)
+    deliver(Results(title, data, model, features, evaluation), options)

@@ -10,7 +10,6 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
-from leanforest import _core
 from leanforest._base.estimator import Model, model_inputs
 from leanforest._data.adapters import adapt, feature_names
 from leanforest._data.conversion import take_features
@@ -20,9 +19,9 @@ from leanforest._data.schema import Schema
 from leanforest._data.tasks import fitted_task
 from leanforest._data.weights import row_weights
 from leanforest._public import set_module
-from leanforest._trees.model import TreeModel, fitted_ensemble
 from leanforest.inspection._common import as_list, output_labels, result_array
 from leanforest.inspection._dependence_plots import plot_dependence
+from leanforest.inspection._explainers import Axis, explainer_of, has_explainer
 from leanforest.inspection._grids import Grid, make_grid
 
 MAX_GRID_POINTS = 2**22
@@ -93,6 +92,12 @@ class PartialDependence(Mapping[str, Any]):
         return plot_dependence(*fields, ax, target, max_curves)
 
 
+def relabelled(found: PartialDependence, labels: list[str | int]) -> PartialDependence:
+    """Return the same result under other labels for its features."""
+    grids = zip(found._grids, labels, strict=True)  # noqa: SLF001
+    return replace(found, _grids=[replace(grid, label=label) for grid, label in grids])
+
+
 @set_module("leanforest")
 def partial_dependence(
     estimator: BaseEstimator,
@@ -107,8 +112,9 @@ def partial_dependence(
 ) -> PartialDependence:
     """Predict for the rows of X with one or two features set to each value of a grid.
 
-    leanforest's tree models take one pass: forests give predictions or probabilities, and boosted
-    trees their raw score. Any other estimator goes through scikit-learn's brute method.
+    leanforest's tree models and blends take one pass: forests and blends give predictions or
+    probabilities, and boosted trees their raw score. Any other estimator goes through
+    scikit-learn's brute method.
 
     Parameters
     ----------
@@ -145,7 +151,7 @@ def partial_dependence(
         custom_values or {},
         sample_weight,
     )
-    compute = _in_one_pass if isinstance(estimator, TreeModel) else _by_scikit_learn
+    compute = _in_one_pass if has_explainer(estimator) else _by_scikit_learn
     return compute(estimator, X, request)
 
 
@@ -182,8 +188,8 @@ def _result(
     return PartialDependence(outputs, response, grids, items)
 
 
-def _in_one_pass(model: TreeModel, X: Any, request: _Request) -> PartialDependence:
-    inputs, ensemble, task = model_inputs(model), fitted_ensemble(model), fitted_task(model)
+def _in_one_pass(model: Model, X: Any, request: _Request) -> PartialDependence:
+    inputs, explainer, task = model_inputs(model), explainer_of(model), fitted_task(model)
     schema, needed = inputs.schema, inputs.needed
     customs = request.resolve(schema)
     if needed is not None:
@@ -198,12 +204,11 @@ def _in_one_pass(model: TreeModel, X: Any, request: _Request) -> PartialDependen
     # The core takes each axis sorted, with NaN last.
     orders = [np.argsort(grid.points, kind="stable") for grid in grids]
     axes = [
-        (at, grid.points[order].tolist(), grid.categorical)
+        Axis(at, grid.points[order].tolist(), grid.categorical)
         for at, grid, order in zip(customs, grids, orders, strict=True)
     ]
     # Two classes make one output, that of the second.
-    first = ensemble.n_outputs - task.n_free_outputs(ensemble.n_outputs)
-    shape = (ensemble.n_outputs - first, *map(len, orders))
+    shape = (task.n_free_outputs(explainer.n_outputs), *map(len, orders))
     if (size := np.prod(shape)) > MAX_GRID_POINTS:
         raise ValueError(
             f"The grid has {size:,} points over all outputs; the limit is {MAX_GRID_POINTS:,}. "
@@ -212,19 +217,17 @@ def _in_one_pass(model: TreeModel, X: Any, request: _Request) -> PartialDependen
     weights = row_weights(request.sample_weight, matrix.n_rows)
     if request.kind == "average":
         arrays = {"average": np.zeros(shape)}
-        _core.partial_dependence(
-            ensemble, matrix, axes, first, arrays["average"], runner, weights=weights
-        )
+        explainer.dependence(matrix, axes, arrays["average"], runner, weights)
     else:
         curves = result_array((matrix.n_rows, *shape), "Individual curves")
-        _core.partial_dependence(ensemble, matrix, axes, first, curves, runner)
+        explainer.dependence(matrix, axes, curves, runner)
         arrays = {"individual": curves.swapaxes(0, 1)}
         if request.kind == "both":
             arrays["average"] = np.average(curves, 0, weights if len(weights) else None)
     for axis, order in enumerate(orders, -len(orders)):
         if (np.diff(order) < 0).any():
             arrays = {key: array.take(np.argsort(order), axis) for key, array in arrays.items()}
-    return _result(model, task.output_name if ensemble.is_averaged else "raw score", grids, arrays)
+    return _result(model, explainer.response, grids, arrays)
 
 
 def _unpacked(estimator: BaseEstimator, X: Any, request: _Request) -> tuple[Any, _Request]:

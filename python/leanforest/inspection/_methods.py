@@ -3,6 +3,7 @@
 from typing import Any
 
 from leanforest._bagging.estimator import BaseForest
+from leanforest._base.estimator import Model
 from leanforest._trees.model import TreeModel
 from leanforest.inspection._corrected import CorrectedImportance, corrected_importance
 from leanforest.inspection._dependence import PartialDependence, partial_dependence
@@ -10,7 +11,7 @@ from leanforest.inspection._permutation import PermutationImportance, oob_permut
 from leanforest.inspection._shap import ShapValues, shap_values
 
 
-class TreeExplanations(TreeModel):
+class Explanations(Model):
     def partial_dependence(
         self, X: Any, features: Any, *args: Any, **options: Any
     ) -> PartialDependence:
@@ -20,6 +21,10 @@ class TreeExplanations(TreeModel):
     def shap_values(self, X: Any) -> ShapValues:
         """See `leanforest.shap_values`."""
         return shap_values(self, X)
+
+
+class TreeExplanations(Explanations, TreeModel):
+    """For estimators that are one ensemble of trees."""
 
 
 class ForestExplanations(TreeExplanations, BaseForest):

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from leanforest import _core
 from leanforest._base import plotting
-from leanforest._base.estimator import model_inputs
+from leanforest._base.estimator import Model, model_inputs
 from leanforest._data.calls import Calls
 from leanforest._data.matrix import Block, Matrix, Sparse, column_values
 from leanforest._data.schema import Schema
 from leanforest._public import set_module
 from leanforest._trees.export import to_numbers
-from leanforest._trees.model import TreeModel, fitted_ensemble
 from leanforest.inspection._common import output_labels, result_array
+from leanforest.inspection._explainers import explainer_of, has_explainer
 
 _MAX_POINTS = 2000
 _SWARM_BINS = 100
@@ -135,24 +134,24 @@ def _swarm(values: np.ndarray) -> np.ndarray:
 
 
 @set_module("leanforest")
-def shap_values(model: TreeModel, X: Any) -> ShapValues:
+def shap_values(model: Model, X: Any) -> ShapValues:
     """Return the exact Shapley values of each prediction, by the path-dependent rule.
 
     A feature that is left out follows both sides of a split, in proportion to their training
     weight. Forests are explained on their prediction or their probabilities, and boosted trees on
-    their raw score.
+    their raw score. A blend adds up its members' values, on the log-odds for classes.
     """
-    if not isinstance(model, TreeModel):
+    if not has_explainer(model):
         raise TypeError(
-            f"shap_values needs one of leanforest's tree models, but got {type(model).__name__}. "
-            "For a selector, pass its estimator_ and the transformed X."
+            "shap_values needs one of leanforest's tree models or blends, but got "
+            f"{type(model).__name__}. For a selector, call its own shap_values."
         )
-    inputs, ensemble = model_inputs(model), fitted_ensemble(model)
+    inputs, explainer = model_inputs(model), explainer_of(model)
     schema, matrix = inputs.schema, inputs.convert(X)
     runner = inputs.runner(matrix.n_rows, "rows")
-    count = ensemble.n_outputs
+    count = explainer.n_outputs
     values = result_array((matrix.n_rows, schema.n_features, count), "SHAP values")
-    base = np.tile(_core.shap_values(ensemble, matrix, values, runner), (matrix.n_rows, 1))
+    base = np.tile(explainer.shap_values(matrix, values, runner), (matrix.n_rows, 1))
     if count == 1:
         values, base = values[:, :, 0], base[:, 0]
     outputs, shown = output_labels(model, count), _own_copy(matrix, inputs.needed)

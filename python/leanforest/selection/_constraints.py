@@ -93,12 +93,9 @@ def explicitly_barred(spec: RegularizedSpec, schema: Schema) -> np.ndarray:
     return (factors == 0) & factors.any()
 
 
-def without_barred(
-    constraints: SelectionConstraints, spec: RegularizedSpec, schema: Schema, factors: np.ndarray
-) -> SelectionConstraints:
-    """Bar what a fitted forest's gain factors bar, and lower the count to what can still be had."""
-    by_depth = spec.unguided_factors(schema)[1]
-    barred = (factors == 0) & (not by_depth.any())
+def without_barred(constraints: SelectionConstraints, barred: np.ndarray) -> SelectionConstraints:
+    """Bar the features of a mask, and lower the count to what can still be had."""
+    barred = barred.copy()
     barred[constraints.always] = False
     costs = np.where(barred, np.inf, constraints.costs)
     cheapest_first = np.argsort(costs, kind="stable").tolist()

@@ -1,12 +1,13 @@
 """Choosing the number of features too, with an error that the choice has not seen."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from leanforest._bagging.estimator import BaseForest
-from leanforest._bagging.spec import RegularizedSpec
 from leanforest._base import plotting
 from leanforest._base.estimator import check_fitted
 from leanforest._base.executor import run_each
@@ -20,64 +21,67 @@ from leanforest._base.scoring import (
     standard_error,
 )
 from leanforest._base.training import FitArguments
-from leanforest._data.adapters import take_columns
+from leanforest._data.conversion import take_features
+from leanforest._data.scale import unit_of
+from leanforest._data.tasks import Target
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
-from leanforest.forest._families import fitted_estimator
-from leanforest.selection._forests import refit
-from leanforest.selection._ranking import Ranker
-from leanforest.selection._selector import SHARED_CONSTRAINTS, BaseForestSelector, selector_spec
+from leanforest.selection._selector import SHARED_CONSTRAINTS, BaseForestSelector, Plan
+from leanforest.selection._size import chosen_place, sizes_to_try, squared_errors
 
-# Up to this many features every k is scored; beyond, each is a tenth above the last.
-_EVERY_SIZE = 30
+# These are reported, but the proper score chooses k. Accuracy would overlook a rare class.
+_ONLY_REPORTED = "accuracy", "r2", "neg_root_mean_squared_error"
 
 
 class _FoldInputs(NamedTuple):
-    ranker: Ranker
-    spec: RegularizedSpec
+    plan: Plan
     rows: FitArguments
+    target: Target
     scorer: Scorer
     sizes: list[int]
-    most: int
 
 
-def _sizes(fewest: int, most: int) -> list[int]:
-    sizes = [min(fewest, most)]
-    while sizes[-1] < most:
-        sizes.append(min(most, sizes[-1] + 1 + (sizes[-1] >= _EVERY_SIZE) * sizes[-1] // 10))
-    return sizes
+def _score_fold(shared: _FoldInputs, fold: Fold) -> np.ndarray:
+    """Return a row for each size, and last one for all features.
 
-
-def _score_fold(shared: _FoldInputs, fold: Fold) -> list[float]:
-    """Return the held-out score at each size, and then that of the forest on all features."""
-    spec, scorer = shared.spec, shared.scorer
+    It holds the held-out score, the mean loss, and the variance of that mean.
+    """
+    spec, ranker, final_model, _ = shared.plan
     train, test = (shared.rows.take(part) for part in fold)
     data = spec.read(*train)
-    ranking = shared.ranker.rank(spec, data, shared.most)[0]
+    rankings = ranker.rank(spec, data, shared.sizes[-1])
+    weights = shared.target.weights(shared.rows.sample_weight, spec.class_weight)
+    weights = weights[fold.test] / unit_of(weights) if weights.size else np.ones(len(test.y))
+    shares = weights / (weights.sum() or 1)
 
-    def score(size: int) -> float:
-        if not size:
-            return scorer(fit_baseline(spec.task, train), test)
-        kept = np.sort(ranking[:size])
-        return scorer(refit(spec, data, kept), test._replace(X=take_columns(test.X, kept)))
+    def scores(model: BaseEstimator, X: Any) -> tuple[float, float, float]:
+        losses = squared_errors(model, X, shared.target, fold.test)
+        variance = np.square(shares * (losses - shares @ losses)).sum()
+        return shared.scorer(model, test._replace(X=X)), shares @ losses, variance
 
-    # A budget may leave fewer features than were asked for.
-    sizes = [min(size, len(ranking)) for size in shared.sizes]
-    scores = {size: score(size) for size in set(sizes)}
-    return [*(scores[size] for size in sizes), scorer(fitted_estimator(spec.plain(), data), test)]
+    @cache
+    def on_panel(panel: tuple[int, ...]) -> tuple[float, float, float]:
+        if not panel:
+            return scores(fit_baseline(spec.task, train), test.X)
+        model = final_model.on_panel(spec, data, rankings.judge, list(panel))
+        return scores(model, take_features(data.schema, test.X, np.array(panel), spec.owner))
+
+    found = [on_panel(tuple(sorted(rankings.panel(size)))) for size in shared.sizes]
+    on_all = final_model.on_all_features(spec, data, rankings.judge.data)
+    return np.array([*found, scores(on_all, test.X)])
 
 
-def one_standard_error(scores: np.ndarray) -> int:
-    """Return the first column of folds x sizes whose mean is within one error of the best."""
-    means = scores.mean(axis=0)
-    best = means.argmax()
-    margin = standard_error(scores[:, best]) if len(scores) > 1 else 0.0
-    return int(np.argmax(means >= means[best] - margin))
+def _mean_losses(found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From `_score_fold`'s results, return each mean loss with its standard error.
+
+    That error comes from the rows, since a handful of folds would measure it poorly.
+    """
+    return found[..., 1].mean(axis=0), np.sqrt(found[..., 2].sum(axis=0)) / len(found)
 
 
 @set_module("leanforest")
 class ForestSelectorCV(BaseForestSelector):
-    """Select the fewest features whose held-out score is within one standard error of the best.
+    """Select features for as long as they lower the held-out loss, and estimate the error.
 
     Guides, screening and the search run afresh inside each fold. The parameters and attributes
     of `ForestSelector` apply; only the additions follow.
@@ -91,7 +95,8 @@ class ForestSelectorCV(BaseForestSelector):
     cv : int, splitter or list of (train, test)
         A number of folds shuffles the rows, balances classes, and keeps `groups` whole.
     scoring : str, callable or None
-        As in scikit-learn; by default R², or accuracy for classes.
+        What is reported, as in scikit-learn: by default R², or accuracy for classes. The squared
+        error or the Brier score chooses k beside those two and RMSE; any other score does itself.
 
     Attributes
     ----------
@@ -99,19 +104,24 @@ class ForestSelectorCV(BaseForestSelector):
         The chosen k.
     cv_results_ : dict of arrays
         `n_features`, `mean_test_score`, `std_test_score`, `sem_test_score` (the standard error)
-        and `split0_test_score`, ... Its best entry is optimistic, having been picked.
+        and `split0_test_score`, ... `mean_test_loss` and `sem_test_loss` are those of the Brier
+        score, or of the squared error over the variance of y.
+        Its best entry is optimistic, having been picked.
     cv_score_ : float
         The estimate of future performance: the mean of `cv_scores_`.
     cv_scores_ : ndarray
         Each fold's score at the k that the other folds choose.
     all_features_score_, all_features_scores_ : float, ndarray
-        The same for a plain forest on all features.
+        The same for a blend on all features, or a forest if that is the final model.
+    all_features_loss_ : float
+        That model's counterpart of `mean_test_loss`.
     scoring_ : str
         The name of the score.
     """
 
     cv_results_: dict[str, np.ndarray]
     all_features_scores_: np.ndarray
+    all_features_loss_: float
     scoring_: str
 
     _parameter_constraints: ClassVar[Constraints] = SHARED_CONSTRAINTS | {
@@ -133,6 +143,7 @@ class ForestSelectorCV(BaseForestSelector):
         budget: float | None = None,
         method: str = "search",
         screen: float | None = None,
+        final_model: Any = "blend",
         task: str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -146,19 +157,21 @@ class ForestSelectorCV(BaseForestSelector):
         self.budget = budget
         self.method = method
         self.screen = screen
+        self.final_model = final_model
         self.task = task
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose k, select and refit. Rows with the same label in `groups` share a fold."""
-        spec, ranker, decision = selector_spec(self, X, y, groups)
+        plan = Plan.of(self, X, y, groups)
+        spec, ranker = plan.spec, plan.ranker
         data = spec.read(X, y, sample_weight)
         most = min(self.max_features_to_select, spec.max_selected or self.max_features_to_select)
         limits = ranker.constraints(spec, data, most)
         rows, scorer = data.arguments(), Scorer.of(self.scoring, spec.task)
         folds = several_folds(5 if self.cv is None else self.cv, data.target, groups, spec.seed)
-        sizes = _sizes(max(1, len(limits.always)), limits.count)
+        sizes = sizes_to_try(max(1, len(limits.always)), limits.count)
         if self.min_features_to_select > max(sizes[-1], 1):
             raise ValueError(
                 f"min_features_to_select is {self.min_features_to_select}, but at most "
@@ -166,23 +179,31 @@ class ForestSelectorCV(BaseForestSelector):
             )
         first = int(np.searchsorted(sizes[:-1], self.min_features_to_select))
 
-        def choose(scores: np.ndarray) -> int:
-            return first + one_standard_error(scores[:, first:])
+        def choose(found: np.ndarray) -> int:
+            losses, errors = _mean_losses(found[:, :-1])
+            if scorer.name not in _ONLY_REPORTED:
+                scores = found[:, :-1, 0]
+                losses = -scores.mean(axis=0)
+                errors = standard_error(scores) if len(scores) > 1 else np.zeros(len(sizes))
+            return max(first, chosen_place(np.array(sizes), losses, errors))
 
         in_folds = replace(spec, categorical_features=data.schema.categorical_features())
-        shared = _FoldInputs(ranker, in_folds, rows, scorer, sizes, limits.count)
+        shared = _FoldInputs(plan._replace(spec=in_folds), rows, data.target, scorer, sizes)
         found = np.array(run_each(_score_fold, shared, folds, "folds"))
-        scores, on_all = found[:, :-1], found[:, -1]
+        scores, on_all = found[:, :-1, 0], found[:, -1, 0]
         unseen = np.array(
-            [row[choose(np.delete(scores, at, axis=0))] for at, row in enumerate(scores)]
+            [row[choose(np.delete(found, at, axis=0))] for at, row in enumerate(scores)]
         )
-        ranking, constraints = ranker.rank(spec, data, limits.count)
-        selected = ranking[: sizes[choose(scores)]]
+        rankings = ranker.rank(spec, data, limits.count)
+        selected = rankings.panel(sizes[choose(found)])
+        losses, errors = _mean_losses(found)
         results = {
             "n_features": np.array(sizes),
             "mean_test_score": scores.mean(axis=0),
             "std_test_score": standard_deviation(scores),
             "sem_test_score": standard_error(scores),
+            "mean_test_loss": losses[:-1],
+            "sem_test_loss": errors[:-1],
         } | {f"split{at}_test_score": row for at, row in enumerate(scores)}
         fitted = {
             "cv_results_": results,
@@ -190,9 +211,10 @@ class ForestSelectorCV(BaseForestSelector):
             "cv_scores_": unseen,
             "all_features_score_": float(on_all.mean()),
             "all_features_scores_": on_all,
+            "all_features_loss_": float(losses[-1]),
             "scoring_": scorer.name,
         }
-        return commit(self, self._refitted(spec, data, selected, constraints, decision) | fitted)
+        return commit(self, self._refitted(plan, data, rankings, selected) | fitted)
 
     def _check_state(self) -> None:
         super()._check_state()
@@ -203,14 +225,21 @@ class ForestSelectorCV(BaseForestSelector):
         require(isinstance(self.scoring_, str), "scoring_")
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw held-out error against k, beside the forest on all features; return the axes."""
+        """Draw what chose k against k, beside the model on all features; return the axes."""
         check_fitted(self)
-        errors, label = as_error(self.cv_results_["mean_test_score"], self.scoring_)
+        results = self.cv_results_
+        errors, label = as_error(results["mean_test_score"], self.scoring_)
+        spread, on_all = (
+            results["sem_test_score"],
+            as_error(self.all_features_scores_, self.scoring_)[0].mean(),
+        )
+        if self.scoring_ == "accuracy" and "mean_test_loss" in results:
+            errors, spread = results["mean_test_loss"], results["sem_test_loss"]
+            on_all, label = self.all_features_loss_, "Held-out Brier score"
         return plotting.error_against_size(
-            ax,
-            *(self.cv_results_["n_features"], errors, self.cv_results_["sem_test_score"]),
+            *(ax, results["n_features"], errors, spread),
             chosen=self.n_features_,
             all_label=f"All {self.n_features_in_:,} features",
-            error_on_all=as_error(self.all_features_scores_, self.scoring_)[0].mean(),
+            error_on_all=on_all,
             title=label,
         )

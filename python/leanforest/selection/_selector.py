@@ -1,37 +1,45 @@
 """The best k features, or the best within a budget."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from leanforest._bagging.estimator import BaseForest
 from leanforest._bagging.spec import RegularizedSpec
 from leanforest._base import plotting
-from leanforest._base.estimator import check_fitted, model_inputs
+from leanforest._base.estimator import Converted, check_fitted
 from leanforest._base.parameters import SHARE, Constraints, count_from, shared_constraints
-from leanforest._base.runner import Runner
 from leanforest._base.support import Selector, selection_attributes
 from leanforest._base.task_guess import Decision, resolve_task
 from leanforest._base.training import TrainingData
-from leanforest._compat import Interval, StrOptions, validate_parameters
-from leanforest._data.matrix import Matrix, matrix_columns
+from leanforest._compat import HasMethods, Interval, StrOptions, validate_parameters
+from leanforest._data.conversion import take_features
+from leanforest._data.matrix import matrix_columns
 from leanforest._data.messages import warn
-from leanforest._data.tasks import TASKS, fitted_task
+from leanforest._data.tasks import TASKS, Classification, Task, declared_task, fitted_task
 from leanforest._data.weights import or_ones
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
 from leanforest._trees.model import fitted_ensemble
-from leanforest.selection._constraints import SelectionConstraints
+from leanforest.blend._estimators import Blend
+from leanforest.inspection._common import as_list
+from leanforest.inspection._dependence import PartialDependence, partial_dependence, relabelled
+from leanforest.inspection._shap import ShapValues, shap_values
+from leanforest.selection._final_model import KINDS, FinalModel
 from leanforest.selection._forests import default_forest, refit, regularized_spec, seeded_forest
 from leanforest.selection._ranking import Ranker
+from leanforest.selection._search import Rankings
 from leanforest.selection._substitutes import find_substitutes
 from leanforest.selection._trials import Trials
+
+IMPORTANCE_LABEL = "Held-out error without the feature, as a share of that without any"
 
 SHARED_CONSTRAINTS: Constraints = shared_constraints("task", "n_jobs", "random_state") | {
     "estimator": [object],  # `seeded_forest` checks it
@@ -39,34 +47,47 @@ SHARED_CONSTRAINTS: Constraints = shared_constraints("task", "n_jobs", "random_s
     "budget": [Interval(Real, 0, None, closed="left"), None],
     "method": [StrOptions({"search", "guided"})],
     "screen": [SHARE, None],
+    "final_model": [StrOptions(set(KINDS)), HasMethods(["fit", "predict"])],
 }
 
 
-def _known_forest(selector: "BaseForestSelector") -> BaseForest | None:
-    """Return the forest that the parameters give, or None if it depends on y."""
-    if selector.estimator is None and isinstance(selector.task, str) and selector.task in TASKS:
-        return default_forest(TASKS[selector.task])
-    return selector.estimator
-
-
-def _has_classes(selector: "BaseForestSelector") -> bool:
+def _known_task(selector: "BaseForestSelector") -> type[Task] | None:
+    """Return the task of the fit or else of the parameters, or None if it will depend on y."""
     if selector.__sklearn_is_fitted__():
-        return "classes_" in vars(selector)
-    return (forest := _known_forest(selector)) is None or is_classifier(forest)
+        return type(fitted_task(selector))
+    for estimator in (selector.estimator, selector.final_model):
+        if isinstance(estimator, BaseEstimator):
+            return declared_task(estimator)
+    return TASKS.get(selector.task) if isinstance(selector.task, str) else None
+
+
+def _has_probabilities(selector: "BaseForestSelector") -> bool:
+    model = selector.model_ if selector.__sklearn_is_fitted__() else selector.final_model
+    if hasattr(model, "fit"):
+        return hasattr(model, "predict_proba")
+    return _known_task(selector) in (None, Classification)
 
 
 class BaseForestSelector(Selector):
-    """Ranks features, and predicts with a plain forest on those that it keeps."""
+    """Ranks features, and predicts with a model on those that it keeps."""
 
     estimator: BaseForest | None
     costs: Any
     budget: float | None
     method: str
     screen: float | None
-    task: str = "auto"  # which a pickle may lack
+    # A pickle of 0.2.0 lacks these two, and predicts with the forest.
+    task: str = "auto"
+    final_model: Any = "forest"
     random_state: Any
     estimator_: BaseForest | None
     classes_: np.ndarray
+    # None if `estimator_` predicts.
+    _model: BaseEstimator | None = None
+    # Whether `_model` is our own, and so codes its columns as the selector does.
+    _is_blend: bool
+    # In the order of selection. None in a model of 0.2.0.
+    _losses_without: np.ndarray | None = None
     _mean_outputs: np.ndarray
     # Rows of (selected feature, its substitute) as positions, and the score of each.
     _substitute_pairs: np.ndarray
@@ -74,21 +95,17 @@ class BaseForestSelector(Selector):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if (forest := _known_forest(self)) is not None:
-            inner = get_tags(forest)
+        if (task := _known_task(self)) is not None:
+            inner = get_tags(default_forest(task))
             tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
             tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         return tags
 
     def _refitted(
-        self,
-        spec: RegularizedSpec,
-        data: TrainingData,
-        selected: list[int],
-        constraints: SelectionConstraints,
-        decision: Decision,
+        self, plan: "Plan", data: TrainingData, rankings: Rankings, selected: list[int]
     ) -> dict[str, Any]:
         """Return the fitted attributes of a selection."""
+        spec, constraints, judge = plan.spec, rankings.constraints, rankings.judge
         pairs, scores = find_substitutes(Trials(spec, data), selected, constraints.costs < np.inf)
         weights = or_ones(spec.bagging(data).weights, data.n_rows)
         fitted = selection_attributes(selected) | {
@@ -97,8 +114,12 @@ class BaseForestSelector(Selector):
             "_substitute_pairs": pairs,
             "_substitute_scores": scores,
             "estimator_": refit(spec, data, np.array(selected)) if selected else None,
+            "_losses_without": judge.losses_without(selected),
         }
-        fitted |= data.target.task.attributes() | decision.attributes()
+        if selected and not plan.final_model.is_forest:
+            fitted["_model"] = plan.final_model.on_panel(spec, data, judge, selected)
+            fitted["_is_blend"] = isinstance(self.final_model, str)
+        fitted |= data.target.task.attributes() | plan.decision.attributes()
         if self.budget is not None:
             fitted["cost_"] = float(constraints.costs[selected].sum())
         return fitted
@@ -110,10 +131,36 @@ class BaseForestSelector(Selector):
         in_range = ((pairs >= 0) & (pairs < self.n_features_in_)).all()
         require(in_range and np.isin(pairs[:, 0], self._selected).all(), "_substitute_pairs")
         require(is_array(self._substitute_scores, "f", len(pairs)), "_substitute_scores")
-        n_outputs = len(self.classes_) if _has_classes(self) else None
+        n_outputs = len(self.classes_) if is_classifier(self) else None
         require(is_array(means, "f", n_outputs) and len(means), "_mean_outputs")
         require((0 if forest is None else forest.n_features_in_) == self.n_features_, "estimator_")
         require(forest is None or fitted_ensemble(forest).n_outputs == len(means), "estimator_")
+        if (model := self._model) is not None:
+            require(isinstance(model, Blend) or not self._is_blend, "model_")
+            require(model.n_features_in_ == self.n_features_, "model_")
+            require(fitted_task(self).matches(fitted_task(model)), "model_")
+        losses = self._losses_without
+        require(losses is None or is_array(losses, "f", self.n_features_), "_losses_without")
+
+    @property
+    def model_(self) -> Any:
+        """The fitted model behind `predict`, which reads the columns of `transform(X)`."""
+        check_fitted(self)
+        return self.estimator_ if self._model is None else self._model
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Those of a linear `model_`, in the order of the columns of `transform(X)`."""
+        return self._linear("coef_")
+
+    @property
+    def intercept_(self) -> Any:
+        return self._linear("intercept_")
+
+    def _linear(self, name: str) -> Any:
+        if not hasattr(model := self.model_, name):
+            raise AttributeError(f"{name} needs final_model='linear', and a selected feature.")
+        return getattr(model, name)
 
     @property
     def n_features_(self) -> int:
@@ -144,37 +191,69 @@ class BaseForestSelector(Selector):
         return pd.DataFrame(rows, columns=columns, dtype=object).astype(numbers)
 
     def _importances(self) -> np.ndarray:
-        """Return the refitted forest's importances, in the order of selection."""
+        """In the order of selection. A model of 0.2.0 has only its forest's fall in impurity."""
+        if self._losses_without is not None:
+            return self._losses_without
         if self.estimator_ is None:
             return np.empty(0)
         return self.estimator_.feature_importances_[self._selected.argsort().argsort()]
 
-    def _selected_columns(self, X: Any) -> tuple[Matrix, Runner]:
-        """Return them as `estimator_` reads them."""
-        matrix, runner = self._convert(X)
-        if self.estimator_ is not None:
-            n_jobs = self.estimator_.n_jobs if self.n_jobs is None else self.n_jobs
-            runner = Runner(n_jobs, model_inputs(self.estimator_).schema, matrix.n_rows, "rows")
-        return matrix_columns(matrix, np.sort(self._selected)), runner
+    def _panel(self, X: Any) -> Any:
+        """Return the selected columns of X, as `model_` reads them."""
+        matrix, positions = self._convert(X)[0], np.sort(self._selected)
+        if self._model is None or self._is_blend:
+            return Converted(matrix_columns(matrix, positions), self.n_jobs)
+        return take_features(self._schema, X, positions, type(self).__name__)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict from the full table, or from one with only the selected columns."""
-        (matrix, runner), task = self._selected_columns(X), fitted_task(self)
-        if self.estimator_ is None:
-            found = np.repeat(task.predict(self._mean_outputs[None]), matrix.n_rows, axis=0)
-        elif task.classes is None:
-            found = task.predict(fitted_ensemble(self.estimator_).predict(matrix, runner))
-        else:
-            found = fitted_ensemble(self.estimator_).predict_argmax(matrix, runner)
-        return task.decode(found)
+        if self.model_ is None:
+            task, n_rows = fitted_task(self), self._convert(X)[0].n_rows
+            return task.decode(np.repeat(task.predict(self._mean_outputs[None]), n_rows, axis=0))
+        return self.model_.predict(self._panel(X))
 
-    @available_if(_has_classes)
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each class's probability, in the order of `classes_`."""
-        matrix, runner = self._selected_columns(X)
-        if self.estimator_ is None:
-            return np.tile(self._mean_outputs, (matrix.n_rows, 1))
-        return fitted_ensemble(self.estimator_).predict(matrix, runner)
+        if self.model_ is None:
+            return np.tile(self._mean_outputs, (self._convert(X)[0].n_rows, 1))
+        return self.model_.predict_proba(self._panel(X))
+
+    def _explained_columns(self, X: Any) -> Any:
+        if self.model_ is None:
+            raise ValueError(f"{type(self).__name__} selected no features, so it has no model.")
+        self._convert(X)  # refuses what `predict` would
+        return take_features(self._schema, X, np.sort(self._selected), type(self).__name__)
+
+    def shap_values(self, X: Any) -> ShapValues:
+        """Those of `model_`, with a column for each selected feature in its training order."""
+        found = shap_values(self.model_, self._explained_columns(X))
+        return replace(found, feature_names=self._schema.labels()[self.support_])
+
+    def partial_dependence(
+        self,
+        X: Any,
+        features: Any,
+        kind: str = "average",
+        grid_resolution: int = 100,
+        custom_values: Mapping[str | int, Any] | None = None,
+        **options: Any,
+    ) -> PartialDependence:
+        """That of `model_` on selected features. Positions are those of the training table."""
+        columns, kept = self._explained_columns(X), np.sort(self._selected).tolist()
+
+        def place(feature: str | int) -> int:
+            if (position := self._schema.position(feature)) not in kept:
+                raise ValueError(f"Feature {feature!r} was not selected.")
+            return kept.index(position)
+
+        if isinstance(custom_values, Mapping):
+            custom_values = {place(feature): values for feature, values in custom_values.items()}
+        places = [place(feature) for feature in as_list(features)]
+        found = partial_dependence(
+            self.model_, columns, places, kind, grid_resolution, custom_values, **options
+        )
+        return relabelled(found, [self._schema.label(kept[at]) for at in places])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy for classes, and R² otherwise."""
@@ -182,28 +261,43 @@ class BaseForestSelector(Selector):
         return fitted_task(self).score(y, predicted, sample_weight)
 
 
-def selector_spec(
-    selector: BaseForestSelector, X: Any, y: Any, groups: Any = None
-) -> tuple[RegularizedSpec, Ranker, Decision]:
-    """Validate the parameters, and return the forest's, the selector's own and the task."""
-    validate_parameters(selector)
-    estimator, reason = selector.estimator, "as the estimator says"
-    if estimator is None:
-        task, reason = resolve_task(selector.task, X, y, n_jobs=selector.n_jobs, groups=groups)
-        estimator = default_forest(task)
-    spec = regularized_spec(seeded_forest(estimator, selector.n_jobs, selector.random_state))
-    if selector.task not in ("auto", spec.task.name):
-        raise ValueError(f"task is {selector.task!r}, but estimator is a {spec.owner}.")
-    ranker = Ranker(selector.costs, selector.budget, selector.method, selector.screen)
-    return spec, ranker, Decision(spec.task, reason)
+class Plan(NamedTuple):
+    """A selector's validated parameters: the forest's, its own, and the task."""
+
+    spec: RegularizedSpec
+    ranker: Ranker
+    final_model: FinalModel
+    decision: Decision
+
+    @staticmethod
+    def of(selector: BaseForestSelector, X: Any, y: Any, groups: Any = None) -> "Plan":
+        validate_parameters(selector)
+        estimator, given, reason = selector.estimator, selector.final_model, "as the estimator says"
+        if estimator is None:
+            task = (
+                None if isinstance(given, str) or selector.task != "auto" else declared_task(given)
+            )
+            if task is None:
+                task, reason = resolve_task(
+                    selector.task, X, y, n_jobs=selector.n_jobs, groups=groups
+                )
+            estimator = default_forest(task)
+        spec = regularized_spec(seeded_forest(estimator, selector.n_jobs, selector.random_state))
+        if selector.task not in ("auto", spec.task.name):
+            raise ValueError(f"task is {selector.task!r}, but estimator is a {spec.owner}.")
+        final = FinalModel.checked(given, spec)
+        ranker = Ranker(
+            selector.costs, selector.budget, selector.method, selector.screen, final.judges
+        )
+        return Plan(spec, ranker, final, Decision(spec.task, reason))
 
 
 @set_module("leanforest")
 class ForestSelector(BaseForestSelector):
-    """Select the best k features, or the best within a budget, and refit a forest on them.
+    """Select the best k features, or the best within a budget, and fit a model on them.
 
-    The selection has seen every row, so the out-of-bag error of `estimator_` is optimistic.
-    `ForestSelectorCV` gives an honest one.
+    The selection has seen every row, so no error on these rows is honest, not even the out-of-bag
+    error of `estimator_`. `ForestSelectorCV` gives one that is.
 
     Parameters
     ----------
@@ -222,6 +316,9 @@ class ForestSelector(BaseForestSelector):
     screen : float or None
         First drop the columns that a `CorrelationScreen` with this threshold would. That saves
         time on very wide tables, but loses features that matter only in combination.
+    final_model : "blend", "linear", "forest" or an estimator
+        What predicts from the selection, and what the search chooses features for. "linear" is
+        ridge or logistic regression. If `estimator` has `monotonic_cst`, a blend is its forest.
     task : "auto", "regression" or "classification"
         Without an estimator, "auto" takes text, booleans and up to three whole numbers for
         classes, and more whole numbers unless the features or their frequencies show an order.
@@ -237,9 +334,13 @@ class ForestSelector(BaseForestSelector):
     substitutes_ : dict
         `substitutes_[feature][other]` is the share of what `feature` adds to the rest of the
         selection that `other` would add too. An exact copy scores 1.
-    estimator_ : RandomForestRegressor, RandomForestClassifier or None
-        A plain forest on the columns of `transform(X)`. If nothing is selected it is None, and
+    model_ : estimator or None
+        The final model, on the columns of `transform(X)`. If nothing is selected it is None, and
         `predict` gives the mean or the commonest class.
+    coef_, intercept_ : ndarray, float
+        Those of a linear `model_`, in the columns' own units. `model_.term_names_` names them.
+    estimator_ : RandomForestRegressor, RandomForestClassifier or None
+        A plain forest on the same columns.
     cost_ : float
         The cost of the selection, if there is a budget.
     task_, task_reason_ : str
@@ -259,6 +360,7 @@ class ForestSelector(BaseForestSelector):
         *,
         method: str = "search",
         screen: float | None = None,
+        final_model: Any = "blend",
         task: str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -269,6 +371,7 @@ class ForestSelector(BaseForestSelector):
         self.budget = budget
         self.method = method
         self.screen = screen
+        self.final_model = final_model
         self.task = task
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -278,22 +381,26 @@ class ForestSelector(BaseForestSelector):
         return commit(self, self._refitted(*choose_features(self, X, y, sample_weight)))
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the selected features' importance in the refitted forest, and return the axes."""
-        return plotting.ranking(
-            ax, self.selected_features_, self._importances(), "Importance in the refitted forest"
+        """Draw what the model loses without each selected feature, and return the axes."""
+        title = (
+            "Importance in the refitted forest"
+            if self._losses_without is None
+            else IMPORTANCE_LABEL
         )
+        return plotting.ranking(ax, self.selected_features_, self._importances(), title)
 
 
 def choose_features(
     selector: ForestSelector, X: Any, y: Any, sample_weight: Any
-) -> tuple[RegularizedSpec, TrainingData, list[int], SelectionConstraints, Decision]:
-    """Select as `fit` does, but neither refit nor look for substitutes."""
-    (spec, ranker, decision), wanted = selector_spec(selector, X, y), selector.n_features_to_select
-    data = spec.read(X, y, sample_weight)
-    selected, constraints = ranker.rank(spec, data, wanted)
+) -> tuple[Plan, TrainingData, Rankings, list[int]]:
+    """Select as `fit` does, but neither fit a model nor look for substitutes."""
+    plan, wanted = Plan.of(selector, X, y), selector.n_features_to_select
+    data = plan.spec.read(X, y, sample_weight)
+    rankings = plan.ranker.rank(plan.spec, data, wanted)
+    selected = rankings.panel()
     if selector.budget is None and len(selected) < (wanted or 0):
         warn(
             f"n_features_to_select={wanted}, but only {len(selected)} features can be "
             "selected; all of them are."
         )
-    return spec, data, selected, constraints, decision
+    return plan, data, rankings, selected

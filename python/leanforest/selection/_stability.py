@@ -96,7 +96,7 @@ def _select(shared: _ResampleInputs, seed: int) -> np.ndarray:
             options["groups"] = shared.groups[drawn]
         if step is steps[-1] and type(step) is ForestSelector:
             # Nobody would see its substitutes and its refitted forest.
-            selected = choose_features(step, X, rows.y, rows.sample_weight)[2]
+            selected = choose_features(step, X, rows.y, rows.sample_weight)[3]
             support = np.array(selected, np.int64)
         else:
             support = step.fit(X, rows.y, **options).get_support(indices=True)

@@ -152,21 +152,6 @@ class Trial:
         predicted = np.nan_to_num(trials.centred(_core.out_of_bag(*arguments)[0]))
         return trials.outputs - predicted
 
-    @cached_property
-    def losses(self) -> np.ndarray:
-        return (self.residuals**2).sum(axis=1)
-
-    @cached_property
-    def error(self) -> float:
-        """Proportional to the out-of-bag MSE or Brier score."""
-        return float((self.trials.row_shares * self.losses).sum())
-
-    def beats(self, other: "Trial", margin: float) -> bool:
-        """Whether its error is lower by more than `margin` standard errors of the difference."""
-        lead = other.error - self.error
-        deviations = self.trials.row_shares * (other.losses - self.losses - lead)
-        return lead > margin * math.sqrt((deviations**2).sum())
-
     def marginal_gains(self, table: _core.Table, chosen: Positions, min_rows: int) -> np.ndarray:
         """Return each column's gain above the best other chosen one, summed over large nodes."""
         return self._scan(table, self.trials.target, self.sampling, chosen, min_rows)[0]

@@ -5,6 +5,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
 
 from leanforest import (
+    BlendClassifier,
+    BlendRegressor,
     ComponentwiseBoostingClassifier,
     ComponentwiseBoostingRegressor,
     CorrelationScreen,
@@ -29,13 +31,15 @@ _BOOTSTRAP = "a bootstrap of weighted rows is not one of repeated rows; scikit-l
         RandomForestClassifier(5),
         RegularizedForestRegressor(5),
         RegularizedForestClassifier(5),
+        BlendRegressor(),
+        BlendClassifier(),
     ],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": _BOOTSTRAP,
         "check_sample_weight_equivalence_on_sparse_data": _BOOTSTRAP,
     },
 )
-def test_estimator_checks_of_forests(estimator, check):
+def test_estimator_checks_of_forests_and_blends(estimator, check):
     check(estimator)
 
 

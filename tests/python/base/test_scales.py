@@ -47,9 +47,9 @@ def test_cross_validation(rows, unit, scoring, power):
     assert_array_equal(scaled.selected_features_, usual.selected_features_)
     for name in ("mean_test_score", "std_test_score", "sem_test_score"):
         assert_allclose(scaled.cv_results_[name] / unit**power, usual.cv_results_[name])
-    plain = lf.RandomForestRegressor(10, random_state=0)
-    plain.set_params(max_features=usual.estimator.max_features)
-    expected = cross_val_score(plain, X, y, cv=KFold(2), scoring=scoring)
+    expected = cross_val_score(
+        lf.BlendRegressor(random_state=0), X, y, cv=KFold(2), scoring=scoring
+    )
     assert_allclose(scaled.all_features_scores_ / unit**power, expected)
     assert scaled.score(X, y * unit) == pytest.approx(r2_score(y, usual.predict(X)))
 

@@ -73,7 +73,7 @@ def test_a_selection_is_shown_with_names_and_levels_as_text(open_report, capsys)
     assert page.locator(".card b").all_inner_texts() == printed
     details = page.locator("#run dd").all_inner_texts()
     assert details[:3] == [f"leanforest {command}", "7", f"leanforest {leanforest.__version__}"]
-    assert {LEVEL[:-1], "007", "All features"} <= text_in_images(page)
+    assert {LEVEL[:-1], "007", "All 6 features"} <= text_in_images(page)
 
 
 def test_variants_are_placed_along_the_genome(open_report):

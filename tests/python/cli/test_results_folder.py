@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support.cli_data import make_table, run, write_genotypes
+
+import leanforest as lf
 
 pytestmark = pytest.mark.usefixtures("data")
 
@@ -63,3 +66,21 @@ def test_a_foreign_file_is_refused_before_the_work(name, capsys):
     messages = capsys.readouterr().err
     assert name in messages and "Selecting" not in messages
     assert contents() == {name: b"<!doctype html> My thesis"}
+
+
+def test_a_linear_panels_coefficients_are_written_and_never_left_stale():
+    table = make_table()
+    table.to_csv("data.csv", index=False)
+    select = "select data.csv --target y -k 2 --folds 0 --drop copy --out out"
+    run(f"{select} --model linear")
+    found = pd.read_csv("out/coefficients.csv", index_col="term")["coefficient"]
+    by_hand = found["(intercept)"] + found["x"] * table["x"] + found["site=" + table["site"]].values
+    assert lf.load("out/model.lf").predict(table) == pytest.approx(by_hand)
+    assert found["x"] == pytest.approx(2, abs=0.1)
+    run(select)
+    assert not Path("out/coefficients.csv").exists()
+    Path("out/coefficients.csv").write_text("term,coefficient,p\nmine,1,0.5\n")
+    run(select)
+    with pytest.raises(SystemExit):
+        run(f"{select} --model linear")
+    assert "mine" in Path("out/coefficients.csv").read_text()

@@ -82,7 +82,7 @@ def test_selectors_take_a_new_task(two_causes, monkeypatch):
     )
     X, log_y = two_causes
     forest = RegularizedPositiveForest(20, random_state=0)
-    selector = lf.ForestSelectorCV(forest, 2, cv=3).fit(X, np.exp(log_y))
+    selector = lf.ForestSelectorCV(forest, 2, cv=3, final_model="forest").fit(X, np.exp(log_y))
     assert set(selector.selected_features_) == {"x2", "x5"}
     assert_allclose(selector.predict(X), selector.estimator_.predict(selector.transform(X)))
     assert r2_score(np.exp(log_y), selector.predict(X)) > selector.cv_score_ > 0.6

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from support.cli_data import run
 
 from leanforest._core import pack_calls
@@ -44,4 +45,6 @@ def test_the_commands_read_a_new_format(rng, in_scratch_folder, monkeypatch):
     run("select calls.npy --phenotypes traits.csv --target y -k 1 --folds 0 --out out")
     run("predict out/model.lf calls.npy --out predictions.csv")
     assert pd.read_csv("out/selected.csv")["feature"].tolist() == ["rs4"]
-    assert pd.read_csv("predictions.csv")["prediction"].tolist() == traits["y"].tolist()
+    assert pd.read_csv("predictions.csv")["prediction"].tolist() == pytest.approx(
+        traits["y"].tolist()
+    )

@@ -27,7 +27,7 @@ pytestmark = [
 
 RELEASES = ["0.1.0", "0.2.0"]
 # Public classes that 0.2.0 did not have, and so could not write.
-NEWER_THAN_0_2_0 = set()
+NEWER_THAN_0_2_0 = {"BlendClassifier", "BlendRegressor"}
 
 
 class Stored(NamedTuple):

@@ -24,11 +24,7 @@ from leanforest import (
 )
 from leanforest import RegularizedForestClassifier as Classifier
 from leanforest import RegularizedForestRegressor as Regressor
-from leanforest._bagging.estimator import forest_spec
 from leanforest.datasets import make_correlated_friedman
-from leanforest.selection import _linear
-from leanforest.selection._constraints import checked_constraints
-from leanforest.selection._trials import Trials
 
 
 @pytest.fixture
@@ -82,7 +78,7 @@ def test_without_k_the_estimator_sets_it(data):
     assert ForestSelector(forest()).fit(*data).n_features_ == forest().fit(*data).support_.sum()
 
 
-def test_prediction_is_a_plain_forests_on_the_selected_columns(data):
+def test_under_monotonic_constraints_a_plain_forest_predicts(data):
     X, y = data
     settings = {"max_depth": 4, "max_features": 2, "n_estimators": 7, "random_state": 3}
     selector = ForestSelector(Regressor(**settings, monotonic_cst={"b": 1, "n1": -1}), 3).fit(X, y)
@@ -216,20 +212,10 @@ def test_a_tall_table_is_searched_on_samples(rng, monkeypatch):
         return grow(table, target, sampling, *arguments, **options)
 
     monkeypatch.setattr(_core, "grow_forest", counting)
-    selector = ForestSelector(forest(n_estimators=3, max_depth=4), 2).fit(X, y)
+    estimator = forest(n_estimators=3, max_depth=4)
+    selector = ForestSelector(estimator, 2, final_model="forest").fit(X, y)
     assert list(selector.selected_features_) == [3, 1]
-    assert set(draws[:-1]) == {10_000} and draws[-1] == 60_000
-
-
-def test_the_linear_start_is_not_fooled_by_paired_rows(rng, monkeypatch):
-    monkeypatch.setattr(_linear, "_MOST_CELLS", 1500)
-    X, y = rng.normal(size=(200, 10)), np.arange(200) % 2
-    X[:, 6] += 2 * y
-    spec = forest_spec(forest())
-    data = spec.read(X, y)
-    constraints = checked_constraints(spec, data.schema, 1, None, None)
-    trials = Trials(spec, data)
-    assert _linear.stagewise_order(trials, trials.table(), constraints, np.ones(10)) == [6]
+    assert draws.count(60_000) == 1 and set(draws) == {10_000, 60_000}
 
 
 def test_sparse_input_and_several_outputs(rng):
