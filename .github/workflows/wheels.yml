@@ -37,7 +37,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
           architecture: ${{ matrix.python }}
       - uses: PyO3/maturin-action@v1
         with:
@@ -84,7 +84,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist

@@ -41,10 +41,10 @@ class Dataset:
     def fit(self, model: Any) -> Any:
         return model.fit(self.X_train, self.y_train)
 
-    def head(self, rows: int) -> "Dataset":
+    def head(self, rows: int) -> Dataset:
         return replace(self, X_train=self.X_train[:rows], y_train=self.y_train[:rows])
 
-    def miniature(self) -> "Dataset":
+    def miniature(self) -> Dataset:
         """A fit on it runs the same code in no time, for warming up."""
         return replace(self.head(min(200, len(self.y_train) // 2)), trees=1)
 
@@ -84,7 +84,7 @@ class Table:
             X = X.iloc[:, :QUICK_COLUMNS] if hasattr(X, "iloc") else X[:, :QUICK_COLUMNS]
         return X, y
 
-    def shrunk(self) -> "Table":
+    def shrunk(self) -> Table:
         """Settings that take no time, for the rows that `load(quick=True)` keeps."""
         return replace(self, trees=5, train_size=0.75, boosting=(5, 0.1, 4), k=2, splits=1)
 

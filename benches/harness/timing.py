@@ -40,7 +40,7 @@ class Call:
     # False where only the error is of interest.
     timed: bool = True
 
-    def scaled(self, done: int, total: int, unit: str) -> "Call":
+    def scaled(self, done: int, total: int, unit: str) -> Call:
         """Mark the call as doing only a part of the job."""
         if done >= total:
             return self

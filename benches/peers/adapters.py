@@ -60,7 +60,7 @@ class Ydf:
             for name, column in X.items()
         }
 
-    def fit(self, X: Any, y: np.ndarray) -> "Ydf":
+    def fit(self, X: Any, y: np.ndarray) -> Ydf:
         self.model = self.learner.train(self._columns(X) | {"target": y})
         if self.classification:
             self.classes_ = np.array(self.model.label_classes()).astype(y.dtype)
@@ -111,7 +111,7 @@ class Pyfru:
         columns = np.ascontiguousarray(values.T, dtype=float)
         return pa.table(list(columns), names=list(map(str, range(len(columns)))))
 
-    def fit(self, X: Any, y: np.ndarray) -> "Pyfru":
+    def fit(self, X: Any, y: np.ndarray) -> Pyfru:
         if self.encoder:
             self.encoder.fit(X)
         target = pa.array(y.astype(str)).dictionary_encode() if self.classification else pa.array(y)

@@ -34,7 +34,7 @@ class Forest:
     # Reads what the model's `save` wrote, or its pickle if it has no such method.
     load: Callable[[Path], Any] = lambda path: pickle.loads(path.read_bytes())
     # Returns this entry with the settings or the notes that a given table calls for.
-    adapt: Callable[["Forest", Dataset, int], "Forest"] = lambda forest, data, threads: forest
+    adapt: Callable[[Forest, Dataset, int], Forest] = lambda forest, data, threads: forest
     notes: tuple[str, ...] = ()
     inexact: bool = False
 

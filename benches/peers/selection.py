@@ -29,14 +29,14 @@ class Study(NamedTuple):
     classification: bool
     seed: int
 
-    def on(self, columns: Any) -> "Study":
+    def on(self, columns: Any) -> Study:
         return self._replace(X=self.X[:, columns])
 
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         kind = StratifiedKFold if self.classification else KFold
         return list(kind(5, shuffle=True, random_state=self.seed).split(self.X, self.y))
 
-    def predictor(self, model: Any) -> "Predictor":
+    def predictor(self, model: Any) -> Predictor:
         model.fit(self.X, self.y)
         return model.predict_proba if self.classification else model.predict
 
@@ -57,13 +57,9 @@ def forest(study: Study) -> Predictor:
     return study.predictor(_forest(study, FINAL_TREES))
 
 
-def _logistic(study: Study, strengths: np.ndarray, **params: Any) -> Any:
+def _logistic(study: Study, penalties: np.ndarray, **params: Any) -> Any:
     return linear_model.LogisticRegressionCV(
-        Cs=strengths,
-        cv=study.folds(),
-        scoring="neg_log_loss",
-        use_legacy_attributes=False,
-        **params,
+        alphas=penalties, cv=study.folds(), scoring="neg_log_loss", **params
     )
 
 
@@ -71,7 +67,7 @@ def ridge(study: Study) -> Predictor:
     """Ridge or logistic regression with a cross-validated penalty. On genotypes this is GBLUP."""
     model = linear_model.RidgeCV(np.logspace(-6, 6, 49))
     if study.classification:
-        model = _logistic(study, np.logspace(-4, 4, 17), l1_ratios=[0], max_iter=1000)
+        model = _logistic(study, np.logspace(4, -4, 17), max_iter=1000)
     return study.predictor(make_pipeline(StandardScaler(), model))
 
 
@@ -80,9 +76,7 @@ def lasso(study: Study) -> Predictor:
     if study.X.shape[1] < len(study.y):
         model.set_params(alphas=60, eps=1e-4, tol=1e-3)
     if study.classification:
-        solver = "liblinear" if study.y.max() == 1 else "saga"
-        options = {"solver": solver, "tol": 1e-3, "intercept_scaling": 10, "random_state": 0}
-        model = _logistic(study, np.logspace(-2.5, 1.5, 9), l1_ratios=[1], **options)
+        model = _logistic(study, np.logspace(2.5, -1.5, 9), l1_ratios=[1], tol=1e-3)
     return study.predictor(make_pipeline(StandardScaler(), model))
 
 

@@ -37,12 +37,12 @@ def __getattr__(name: str) -> Any:
     return getattr(_param_validation, name)
 
 
-def validate_parameters(estimator: "BaseEstimator") -> None:
+def validate_parameters(estimator: BaseEstimator) -> None:
     """Check the parameters against the class's `_parameter_constraints`."""
     estimator._validate_params()
 
 
-def transform_output(estimator: "BaseEstimator") -> str | None:
+def transform_output(estimator: BaseEstimator) -> str | None:
     """Return what `set_output(transform=...)` was last given."""
     return getattr(estimator, "_sklearn_output_config", {}).get("transform")
 
@@ -65,12 +65,10 @@ def sklearn_tree(
     nodes = np.zeros(n_nodes, NODE_DTYPE)
     for name, column in fields.items():
         nodes[name] = column
-    arguments = [n_features, np.full(n_outputs, n_classes, np.intp), n_outputs]
-    # From scikit-learn 1.10, trees count each feature's categories, with -1 for a numeric one.
-    if "split_kind" in NODE_DTYPE.names:
-        nodes["split_kind"] = np.where(nodes["left_child"] < 0, -1, 0)
-        arguments.append(np.full(n_features, -1, np.intp))
-    tree = Tree(*arguments)
+    nodes["split_kind"] = np.where(nodes["left_child"] < 0, -1, 0)
+    # Each feature's number of categories is -1, since all are numeric here.
+    n_categories = np.full(n_features, -1, np.intp)
+    tree = Tree(n_features, np.full(n_outputs, n_classes, np.intp), n_outputs, n_categories)
     tree.__setstate__(
         {"max_depth": max_depth, "node_count": n_nodes, "nodes": nodes, "values": values}
     )

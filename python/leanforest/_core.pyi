@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self, TypeAlias, final
+from typing import Any, Literal, Self, final
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from leanforest._trees.limits import Limits, Penalty
 from leanforest.boosting._base import FoldWeights, Problem
 
 # The fields of `leanforest.boosting._base.History`.
-_History: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, int]
+type _History = tuple[np.ndarray, np.ndarray, np.ndarray, int]
 
 __all__ = [
     "MAGIC",
@@ -213,7 +213,7 @@ class TreeBooster:
     ) -> np.ndarray: ...
 
 # The terms, their coefficients and the intercept.
-_LinearModel: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
+type _LinearModel = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def linear_scores(model: _LinearModel, input: Matrix, runner: Runner) -> np.ndarray: ...
 def linear_argmax(model: _LinearModel, input: Matrix, runner: Runner) -> np.ndarray: ...

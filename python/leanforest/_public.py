@@ -6,9 +6,7 @@ should not wait for it.
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any, TypeVar
-
-Definition = TypeVar("Definition", bound=Callable[..., Any])
+from typing import Any
 
 _NAMES = {
     "_io.model_file": ["load"],
@@ -58,7 +56,7 @@ def import_name(name: str, module_of: Mapping[str, str] = MODULE_OF) -> Any:
     return getattr(import_module(f"leanforest.{module_of[name]}"), name)
 
 
-def set_module(module: str) -> Callable[[Definition], Definition]:
+def set_module[Definition: Callable[..., Any]](module: str) -> Callable[[Definition], Definition]:
     """Make pickles name a class or function by this public module, so that its file can move."""
 
     def decorate(definition: Definition) -> Definition:

@@ -1,5 +1,6 @@
 //! Guarded buffers for postcard, since the lists of a wire struct are as large as a tree.
 
+use std::convert::Infallible;
 use std::marker::PhantomData;
 
 use postcard::ser_flavors::Flavor;
@@ -37,20 +38,22 @@ pub struct Written(Vec<u8>);
 
 impl Flavor for Written {
     type Output = Vec<u8>;
+    type PushError = Infallible;
+    type FinalizeError = Infallible;
 
     #[inline(always)]
-    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+    fn try_extend(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
         self.0.room_for(bytes.len()).extend_from_slice(bytes);
         Ok(())
     }
 
     #[inline(always)]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+    fn try_push(&mut self, byte: u8) -> Result<(), Infallible> {
         self.0.guarded_push(byte);
         Ok(())
     }
 
-    fn finalize(mut self) -> postcard::Result<Vec<u8>> {
+    fn finalize(mut self) -> Result<Vec<u8>, Infallible> {
         self.0.shrink_to_fit();
         Ok(self.0)
     }

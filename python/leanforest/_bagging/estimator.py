@@ -1,7 +1,7 @@
 """What every forest estimator has, and the way from one to a `ForestSpec` and back."""
 
 from dataclasses import fields
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from leanforest._data.size_limits import check_cells
 from leanforest._data.tasks import declared_task, fitted_task
 from leanforest._io.state import commit, fitted_state, is_array, require
 from leanforest._trees.model import TreeModel
-
-AnyForest = TypeVar("AnyForest", bound="BaseForest")
 
 
 class BaseForest(TreeModel):
@@ -106,7 +104,7 @@ def fitted_forest(forest: BaseForest) -> FittedForest:
     return FittedForest.from_attributes(fitted_state(forest), fitted_task(forest))
 
 
-def fit_estimator(
+def fit_estimator[AnyForest: BaseForest](
     forest: AnyForest,
     X: Any,
     y: Any,

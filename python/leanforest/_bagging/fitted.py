@@ -64,7 +64,7 @@ class FittedForest:
         return fitted
 
     @staticmethod
-    def from_attributes(fitted: dict[str, Any], task: Task) -> "FittedForest":
+    def from_attributes(fitted: dict[str, Any], task: Task) -> FittedForest:
         """Invert `attributes`, except for the out-of-bag results, on which nothing builds."""
         regularization = None
         if "gain_factors_" in fitted:

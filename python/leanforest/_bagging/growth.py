@@ -24,7 +24,7 @@ class Growth:
     runner: Runner
 
     @staticmethod
-    def of(spec: ForestSpec, data: TrainingData, n_earlier: int = 0) -> "Growth":
+    def of(spec: ForestSpec, data: TrainingData, n_earlier: int = 0) -> Growth:
         """`n_earlier` trees have grown already, and do not count in the progress bar."""
         bagging = spec.bagging(data)
         sampling, limits = bagging.sampling(spec.seed), spec.limits(data)

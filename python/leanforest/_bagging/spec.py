@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -24,7 +24,7 @@ from leanforest._trees.limits import Limits, candidate_count, directions, gain_f
 
 DEFAULT_GAIN_FACTOR = 1.0
 
-Guide: TypeAlias = str | PerFeature | Callable[[Any, np.ndarray], PerFeature] | BaseEstimator
+type Guide = str | PerFeature | Callable[[Any, np.ndarray], PerFeature] | BaseEstimator
 
 
 class Bagging(NamedTuple):
@@ -107,7 +107,7 @@ class ForestSpec:
             directions=directions(self.monotonic_cst, data.schema),
         )
 
-    def plain(self) -> "ForestSpec":
+    def plain(self) -> ForestSpec:
         """Return the same forest without a penalty."""
         return ForestSpec(**{field.name: getattr(self, field.name) for field in fields(ForestSpec)})
 

@@ -136,7 +136,7 @@ class Resampler(NamedTuple):
     strata: list[np.ndarray]
 
     @staticmethod
-    def of(target: Target, weights: np.ndarray, groups: Any = None) -> "Resampler":
+    def of(target: Target, weights: np.ndarray, groups: Any = None) -> Resampler:
         """`weights` has a value for each row."""
         rows = np.flatnonzero(weights)
         if (labels := checked_groups(groups, len(weights))) is not None:

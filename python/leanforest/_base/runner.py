@@ -104,7 +104,7 @@ class Runner(Progress):
         self._total, self._unit, self._verbose = total, unit, verbose
         self._n_jobs, self._schema = n_jobs, schema
 
-    def on_columns(self, positions: np.ndarray) -> "Runner":
+    def on_columns(self, positions: np.ndarray) -> Runner:
         """Return one without a bar, for a matrix of these columns alone."""
         narrow = Runner(self._n_jobs, self._schema)
         narrow._positions = positions if self._positions is None else self._positions[positions]

@@ -30,7 +30,7 @@ class Scorer:
     name: str
 
     @staticmethod
-    def of(scoring: Any, task: type[Task]) -> "Scorer":
+    def of(scoring: Any, task: type[Task]) -> Scorer:
         scoring = task.scoring if scoring is None else scoring
         if not (isinstance(scoring, str) or callable(scoring)):
             raise ValueError(f"scoring must be a name, a callable or None; got {scoring!r}.")

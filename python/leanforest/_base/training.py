@@ -21,7 +21,7 @@ class FitArguments(NamedTuple):
     y: np.ndarray
     sample_weight: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "FitArguments":
+    def take(self, rows: np.ndarray) -> FitArguments:
         weights = None if self.sample_weight is None else self.sample_weight[rows]
         return FitArguments(take_rows(self.X, rows), self.y[rows], weights)
 
@@ -45,7 +45,7 @@ class TrainingData:
     @staticmethod
     def read(
         X: Any, y: Any, sample_weight: Any, task: type[Task], categorical_features: Any, owner: str
-    ) -> "TrainingData":
+    ) -> TrainingData:
         schema, matrix = infer_schema(X, categorical_features)
         return TrainingData(X, schema, matrix, task.read(y, matrix.n_rows, owner), sample_weight)
 
@@ -79,7 +79,7 @@ class TrainingData:
         table = table or self.scan_table(n_jobs)
         return table.association("correlation", target, self.weights(), runner)
 
-    def take_columns(self, positions: np.ndarray) -> "TrainingData":
+    def take_columns(self, positions: np.ndarray) -> TrainingData:
         """Return these columns alone, without the user's own X."""
         schema = self.schema.select(positions.tolist())
         matrix = matrix_columns(self.matrix, positions)

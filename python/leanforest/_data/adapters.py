@@ -67,7 +67,7 @@ class TableAdapter(ABC):
     def take_columns(self, positions: np.ndarray) -> Any:
         """Return a table of the user's own kind, with its dtypes."""
 
-    def aligned(self, schema: Schema, needed: np.ndarray | None, owner: str) -> "TableAdapter":
+    def aligned(self, schema: Schema, needed: np.ndarray | None, owner: str) -> TableAdapter:
         """Return a table whose needed columns are named and coded as they were in training."""
         return self
 

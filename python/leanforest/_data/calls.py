@@ -30,7 +30,7 @@ class Calls:
     dtype = np.dtype(np.float32)
 
     @staticmethod
-    def whole(packed: np.ndarray, n_rows: int) -> "Calls":
+    def whole(packed: np.ndarray, n_rows: int) -> Calls:
         lines = np.arange(len(packed), dtype=np.uint32)
         return Calls(packed, n_rows, None, lines, np.zeros(len(packed), bool))
 
@@ -53,7 +53,7 @@ class Calls:
             view = replace(view, lines=lines, swapped=swapped)
         return view
 
-    def swap(self, columns: np.ndarray) -> "Calls":
+    def swap(self, columns: np.ndarray) -> Calls:
         """Count the other allele in the columns that the mask marks."""
         return replace(self, swapped=self.swapped ^ columns)
 

@@ -188,7 +188,7 @@ def levels_from_json(data: Any) -> tuple[Level, ...]:
         raise ValueError(f"levels must be a list of at most {MAX_LEVELS:,} values")
     levels = tuple(map(_level_from_json, data))
     keys = list(map(_sort_key, levels))
-    if not all(map(tuple.__lt__, keys, keys[1:])):
+    if not all(map(tuple.__lt__, keys, keys[1:], strict=False)):
         raise ValueError("levels must be sorted and distinct")
     return levels
 

@@ -47,7 +47,7 @@ class Sparse(NamedTuple):
     indices: np.ndarray  # int32
     data: np.ndarray  # float64
 
-    def by_rows(self) -> "Sparse":
+    def by_rows(self) -> Sparse:
         return sparse_matrix(to_scipy(self), by_column=False) if self.by_column else self
 
 

@@ -32,7 +32,7 @@ class MissingCodes:
     censored: tuple[str, ...] = ()
 
     @staticmethod
-    def from_arguments(missing: Iterable[str | float], numeric: Iterable[str]) -> "MissingCodes":
+    def from_arguments(missing: Iterable[str | float], numeric: Iterable[str]) -> MissingCodes:
         codes = [missing] if isinstance(missing, str | Real) else list(missing)
         names = [numeric] if isinstance(numeric, str) else numeric
         return MissingCodes(tuple(map(str, codes)), numeric=tuple(map(str, names)))
@@ -42,7 +42,7 @@ class MissingCodes:
         given: Iterable[str] = (),
         numeric: Iterable[Hashable] = (),
         binary: Iterable[Hashable] = (),
-    ) -> "MissingCodes":
+    ) -> MissingCodes:
         return replace(
             self,
             given=_union(self.given, given),
@@ -51,8 +51,8 @@ class MissingCodes:
         )
 
     def beside(
-        self, columns: Iterable[str], other: "MissingCodes", other_columns: Iterable[str]
-    ) -> "MissingCodes":
+        self, columns: Iterable[str], other: MissingCodes, other_columns: Iterable[str]
+    ) -> MissingCodes:
         """Return the codes of these columns and another table's together."""
         implied, given = self.implied or other.implied, _union(self.given, other.given)
         numeric: list[str] = []
@@ -87,7 +87,7 @@ class MissingCodes:
             frame.attrs[_ATTRIBUTE] = json.dumps(self.to_json())
 
     @staticmethod
-    def of(frame: pd.DataFrame) -> "MissingCodes":
+    def of(frame: pd.DataFrame) -> MissingCodes:
         """Return what `attach` left on the frame, or on the one that it was taken from."""
         text = frame.attrs.get(_ATTRIBUTE)
         return NO_CODES if text is None else MissingCodes.from_json(json.loads(text))
@@ -96,7 +96,7 @@ class MissingCodes:
         return {name: list(texts) for name, texts in asdict(self).items()}
 
     @staticmethod
-    def from_json(data: Any) -> "MissingCodes":
+    def from_json(data: Any) -> MissingCodes:
         if not (
             isinstance(data, dict)
             and data.keys() == asdict(NO_CODES).keys()

@@ -84,7 +84,7 @@ class Schema:
         """Return the parameter under which any of the rows are read as all of them were."""
         return list(self.levels) or None
 
-    def label(self, position: int) -> str | int:
+    def label(self, position: int | np.integer) -> str | int:
         """Return the column's name, or its position if there are no names."""
         return int(position) if self.names is None else self.names[position]
 
@@ -120,7 +120,7 @@ class Schema:
         except ValueError as error:
             raise ValueError(f"Invalid {parameter}. {error}") from None
 
-    def select(self, positions: Iterable[int]) -> "Schema":
+    def select(self, positions: Iterable[int]) -> Schema:
         """Return the schema of these columns alone, in the order given."""
         chosen = [self.position(position) for position in positions]
         if len(set(chosen)) < len(chosen):
@@ -149,7 +149,7 @@ class Schema:
         return data if self.variants is None else data | {"variants": list(self.variants)}
 
     @staticmethod
-    def from_json(data: Any) -> "Schema":
+    def from_json(data: Any) -> Schema:
         """Invert `to_json`; anything that it cannot have written raises ValueError."""
         try:
             return _parse(data)

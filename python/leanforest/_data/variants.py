@@ -13,7 +13,7 @@ class Variant(NamedTuple):
     allele_2: str
 
     @staticmethod
-    def of(record: str) -> "Variant":
+    def of(record: str) -> Variant:
         return Variant(*record.split(" "))
 
     @property

@@ -29,7 +29,7 @@ class Style(Enum):
     ALLELE_COUNTS = auto()
 
     @staticmethod
-    def of(labels: Iterable[Hashable], is_spaced: bool = False) -> "Style":
+    def of(labels: Iterable[Hashable], is_spaced: bool = False) -> Style:
         """`labels` include the ids. `is_spaced` says that spaces or tabs part a file's fields."""
         names = [str(label).strip().upper() for label in labels]
         if "IID" not in names and "#IID" not in names:

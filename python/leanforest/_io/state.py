@@ -1,17 +1,15 @@
 """An estimator's fitted state. What `commit` installs is what a model file stores."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-
-Estimator = TypeVar("Estimator", bound=BaseEstimator)
 
 # The attribute with a dict of what is built on demand from the fitted state. It is never stored.
 CACHE = "_cached"
 
 
-def commit(model: Estimator, fitted: dict[str, Any]) -> Estimator:
+def commit[Estimator: BaseEstimator](model: Estimator, fitted: dict[str, Any]) -> Estimator:
     """Replace all that an earlier fit left by these attributes.
 
     A fit gathers its results first and commits them last, so that a failed one changes nothing.

@@ -47,7 +47,7 @@ class BlendData:
     n_jobs: int | None
 
     @staticmethod
-    def of(data: TrainingData, weights: np.ndarray, seed: int, n_jobs: int | None) -> "BlendData":
+    def of(data: TrainingData, weights: np.ndarray, seed: int, n_jobs: int | None) -> BlendData:
         task, y, matrix = data.target.task, data.target.y, data.matrix
         weights = or_ones(weights, data.n_rows)
         weights = weights / weights.max()
@@ -116,13 +116,13 @@ class BlendData:
         losses = ((held_out_means - self.targets[self.held_out]) ** 2).sum(axis=1)
         return float(np.average(losses, weights=self.weights[self.held_out]))
 
-    def columns(self, positions: Positions) -> "BlendData":
+    def columns(self, positions: Positions) -> BlendData:
         if np.array_equal(positions, np.arange(self.schema.n_features)):
             return self
         schema = self.schema.select(np.asarray(positions).tolist())
         return replace(self, matrix=matrix_columns(self.matrix, positions), schema=schema)
 
-    def rows(self, rows: np.ndarray) -> "BlendData":
+    def rows(self, rows: np.ndarray) -> BlendData:
         """`rows` are sorted."""
         if len(rows) == self.n_rows:
             return self
@@ -134,7 +134,7 @@ class BlendData:
             folds=self.folds[rows],
         )
 
-    def sampled(self) -> "BlendData":
+    def sampled(self) -> BlendData:
         """Return a bounded number of rows, among them all of `held_out`."""
         return self.rows(np.flatnonzero(self.folds != _NOT_SAMPLED))
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import iadd
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -12,8 +11,6 @@ from leanforest._base.runner import Runner
 from leanforest._data.matrix import Matrix, Sparse, matrix_rows, to_scipy
 from leanforest.blend._terms import TILE_CELLS, Terms, spans
 from leanforest.blend._threads import in_threads
-
-Result = TypeVar("Result")
 
 # A tile's product costs as much to add as to compute, unless the tile is wide.
 _GRAM_CELLS, _WIDE_CELLS = 1 << 21, 1 << 19
@@ -24,7 +21,7 @@ class Design:
         self.matrix, self.terms, self._runner = matrix, terms, runner
         self.n_rows, self.n_terms = matrix.n_rows, terms.count
 
-    def by_rows(
+    def by_rows[Result](
         self, function: Callable[[slice, np.ndarray], Result], cells: int = TILE_CELLS
     ) -> Iterator[Result]:
         """Call `function` with each span of rows and its part of Z."""
@@ -38,7 +35,7 @@ class Design:
 
         return in_threads(call, tiles, self._runner.threads())
 
-    def _by_terms(
+    def _by_terms[Result](
         self, function: Callable[[slice, np.ndarray], Result], cells: int = TILE_CELLS
     ) -> Iterator[Result]:
         def call(terms: slice) -> Result:
@@ -110,12 +107,12 @@ class ArrayDesign(Design):
         if terms is not None:
             self.terms = terms
 
-    def by_rows(
+    def by_rows[Result](
         self, function: Callable[[slice, np.ndarray], Result], cells: int = TILE_CELLS
     ) -> Iterator[Result]:
         yield function(slice(0, self.n_rows), self._Z)
 
-    def _by_terms(
+    def _by_terms[Result](
         self, function: Callable[[slice, np.ndarray], Result], cells: int = TILE_CELLS
     ) -> Iterator[Result]:
         yield function(slice(0, self.n_terms), self._Z)

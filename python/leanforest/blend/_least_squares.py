@@ -1,13 +1,11 @@
 """Ridge regression with an unpenalized intercept, and a penalty chosen by held-out error."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from leanforest.blend._design import ArrayDesign, Design
-
-Result = TypeVar("Result")
 
 # As shares of the terms' summed squares. Spectra need the smallest.
 _PENALTIES = np.logspace(1.5, -9, 32)
@@ -57,7 +55,7 @@ class Spectrum:
         elif isinstance(design, ArrayDesign):
             self._components = design.times(self._vectors)
 
-    def by_rows(self, function: Callable[[slice, np.ndarray], Result]) -> Iterable[Result]:
+    def by_rows[Result](self, function: Callable[[slice, np.ndarray], Result]) -> Iterable[Result]:
         """Call `function` with spans of rows and their components."""
         if self._components is not None:
             return [function(slice(None), self._components)]

@@ -39,7 +39,7 @@ class Linear(NamedTuple):
     coefficients: np.ndarray
     intercept: np.ndarray
 
-    def unbounded(self) -> "Linear":
+    def unbounded(self) -> Linear:
         far = np.full(self.terms.count, np.inf)
         return self._replace(terms=self.terms._replace(lows=-far, highs=far))
 

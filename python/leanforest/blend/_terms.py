@@ -42,7 +42,7 @@ class Terms(NamedTuple):
     def count(self) -> int:  # type: ignore[override]
         return len(self.features)
 
-    def take(self, terms: slice | np.ndarray) -> "Terms":
+    def take(self, terms: slice | np.ndarray) -> Terms:
         return Terms(*(values[terms] for values in self))
 
     def feature_starts(self) -> np.ndarray:

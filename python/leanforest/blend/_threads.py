@@ -10,15 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
 from leanforest._base.runner import thread_count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @cache
@@ -48,7 +45,7 @@ class _SerialBlas(ContextDecorator):
 serial_blas = _SerialBlas()
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> Iterator[Result]:
     """`map`, with one item under way for each thread, which bounds memory and Ctrl-C's wait."""

@@ -1,7 +1,7 @@
 """What all boosters share: the problem that the core solves, and the fit around it."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -32,8 +32,6 @@ STEP_CONSTRAINTS: Constraints = shared_constraints("n_jobs") | {
 # A fit is reported if its training risk ends above its lowest by this share of the constant's risk.
 # Subsamples and the kinks of a loss make it waver by less.
 _REPORTED_RISE = 0.02
-
-AnyBooster = TypeVar("AnyBooster", bound="Booster")
 
 
 class Problem(NamedTuple):
@@ -172,7 +170,7 @@ def make_learner(booster: Booster, setup: Setup) -> Learner:
     return booster._learner(setup)
 
 
-def seeded(booster: AnyBooster) -> AnyBooster:
+def seeded[AnyBooster: Booster](booster: AnyBooster) -> AnyBooster:
     """Return an unfitted copy whose fits draw the same, in whatever process they run."""
     copy, state = clone(booster), getattr(booster, "random_state", None)
     if isinstance(state, np.random.RandomState) or (state is None and booster._always_draws):

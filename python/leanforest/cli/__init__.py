@@ -26,9 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _messages_on_stderr():
-            # Imported only now, so that --help waits for no library. scikit-learn comes first:
-            # deep in nested imports, CPython 3.11 can lose 0.2 s in regrowing its frame stack.
-            import_module("sklearn.base")
+            # Imported only now, so that --help waits for no library.
             import_module(f"{__name__}._{options.command}").run(options)
     except KeyboardInterrupt:
         print("leanforest: interrupted", file=sys.stderr)

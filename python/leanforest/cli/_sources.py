@@ -111,7 +111,7 @@ class Table:
         found = self.sample_ids(self.own_ids)
         return [id_ for key in found.keys for id_ in key.texts] if found.has_real_id else []
 
-    def keep_own_ids(self) -> "Table":
+    def keep_own_ids(self) -> Table:
         """Of two files, each takes the names in --id that it has, or else detects its ids."""
         if self.ids:
             self.ids = list(filter(self.has, self.ids)) or None

@@ -19,7 +19,7 @@ from leanforest._compat import dask_worker_threads
 _EXPECTED_WORKERS = 8
 _POLL_SECONDS = 1.0
 
-_turns: "WeakKeyDictionary[Worker, Lock]" = WeakKeyDictionary()
+_turns: WeakKeyDictionary[Worker, Lock] = WeakKeyDictionary()
 
 
 class _SharedData:

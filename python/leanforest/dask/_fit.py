@@ -1,6 +1,6 @@
 """Fits, paths and risk curves on a cluster."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client
 
@@ -14,8 +14,6 @@ from leanforest.dask._cluster import running_on
 from leanforest.dask._tree_ranges import grow_in_ranges
 from leanforest.forest._families import RANDOM_FORESTS
 
-Estimator = TypeVar("Estimator", bound=Model)
-
 
 def _fit_whole(shared: tuple[Model, Any, Any, dict[str, Any]], _: None) -> dict[str, Any]:
     estimator, X, y, fit_params = shared
@@ -23,7 +21,7 @@ def _fit_whole(shared: tuple[Model, Any, Any, dict[str, Any]], _: None) -> dict[
 
 
 @set_module("leanforest.dask")
-def fit(
+def fit[Estimator: Model](
     estimator: Estimator, X: Any, y: Any, client: Client | None = None, **fit_params: Any
 ) -> Estimator:
     """Do what `estimator.fit(X, y, **fit_params)` does, bit for bit, and return the estimator.

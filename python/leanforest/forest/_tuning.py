@@ -21,7 +21,7 @@ from leanforest._io.state import commit, require
 from leanforest._public import set_module
 
 
-def _forest_has(method: str) -> Callable[["OOBSearch"], bool]:
+def _forest_has(method: str) -> Callable[[OOBSearch], bool]:
     return lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), method)
 
 

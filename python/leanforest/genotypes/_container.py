@@ -44,7 +44,7 @@ class Genotypes:
     _missing_codes: MissingCodes = NO_CODES
     _as_written: pd.DataFrame | None = None
     # The whole file, if it marks some variants as excluded: a model may need them all the same.
-    _with_excluded: "Genotypes | None" = None
+    _with_excluded: Genotypes | None = None
 
     ndim = 2
 
@@ -110,7 +110,7 @@ class Genotypes:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         return state | {"_with_excluded": None}
 
-    def __getitem__(self, key: Any) -> "Genotypes":
+    def __getitem__(self, key: Any) -> Genotypes:
         if isinstance(key, tuple) and len(key) != 2:
             raise IndexError(f"Genotypes have rows and columns, but got {len(key)} indices.")
         rows, columns = key if isinstance(key, tuple) else (key, ...)
@@ -132,7 +132,7 @@ class Genotypes:
             vars(chosen).update(shared)
         return chosen
 
-    def _columns(self, columns: np.ndarray) -> "Genotypes":
+    def _columns(self, columns: np.ndarray) -> Genotypes:
         is_variant = self._is_variant[columns]
         variants_before = np.cumsum(self._is_variant)[columns] - is_variant
         calls = self._calls[:, variants_before[is_variant]]
@@ -177,7 +177,7 @@ class Genotypes:
         id_column: Hashable | None = None,
         missing: Iterable[str | float] = (),
         numeric: Iterable[str] = (),
-    ) -> "Joined":
+    ) -> Joined:
         """Look each sample up in a table of phenotypes, whose rows may be in any order.
 
         Parameters

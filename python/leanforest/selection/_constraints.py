@@ -50,7 +50,7 @@ class SelectionConstraints:
             ways.append(paid.min() / np.maximum(self.costs, paid.min() / 2))
         return ways
 
-    def within(self, pool: np.ndarray) -> "SelectionConstraints":
+    def within(self, pool: np.ndarray) -> SelectionConstraints:
         """Return the same for the columns in `pool`, which is sorted and holds `always`."""
         always = np.searchsorted(pool, self.always).tolist()
         return replace(self, always=always, costs=self.costs[pool])

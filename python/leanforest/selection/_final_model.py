@@ -32,7 +32,7 @@ class FinalModel:
     kind: Any
 
     @staticmethod
-    def checked(kind: Any, spec: ForestSpec) -> "FinalModel":
+    def checked(kind: Any, spec: ForestSpec) -> FinalModel:
         if not isinstance(kind, str) and declared_task(kind) is not spec.task:
             raise ValueError(f"final_model must be a {spec.task.estimator_type}, but is {kind!r}.")
         if isinstance(kind, str) and spec.monotonic_cst is not None:

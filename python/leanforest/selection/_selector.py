@@ -51,7 +51,7 @@ SHARED_CONSTRAINTS: Constraints = shared_constraints("task", "n_jobs", "random_s
 }
 
 
-def _known_task(selector: "BaseForestSelector") -> type[Task] | None:
+def _known_task(selector: BaseForestSelector) -> type[Task] | None:
     """Return the task of the fit or else of the parameters, or None if it will depend on y."""
     if selector.__sklearn_is_fitted__():
         return type(fitted_task(selector))
@@ -61,7 +61,7 @@ def _known_task(selector: "BaseForestSelector") -> type[Task] | None:
     return TASKS.get(selector.task) if isinstance(selector.task, str) else None
 
 
-def _has_probabilities(selector: "BaseForestSelector") -> bool:
+def _has_probabilities(selector: BaseForestSelector) -> bool:
     model = selector.model_ if selector.__sklearn_is_fitted__() else selector.final_model
     if hasattr(model, "fit"):
         return hasattr(model, "predict_proba")
@@ -102,7 +102,7 @@ class BaseForestSelector(Selector):
         return tags
 
     def _refitted(
-        self, plan: "Plan", data: TrainingData, rankings: Rankings, selected: list[int]
+        self, plan: Plan, data: TrainingData, rankings: Rankings, selected: list[int]
     ) -> dict[str, Any]:
         """Return the fitted attributes of a selection."""
         spec, constraints, judge = plan.spec, rankings.constraints, rankings.judge
@@ -270,7 +270,7 @@ class Plan(NamedTuple):
     decision: Decision
 
     @staticmethod
-    def of(selector: BaseForestSelector, X: Any, y: Any, groups: Any = None) -> "Plan":
+    def of(selector: BaseForestSelector, X: Any, y: Any, groups: Any = None) -> Plan:
         validate_parameters(selector)
         estimator, given, reason = selector.estimator, selector.final_model, "as the estimator says"
         if estimator is None:

@@ -55,7 +55,7 @@ class Trials:
         self.limits = limits._replace(node_size=max(limits.node_size, smallest))
         self.levels = data.schema.level_counts()
 
-    def within(self, pool: np.ndarray) -> "Trials":
+    def within(self, pool: np.ndarray) -> Trials:
         """Return the same on these columns alone, numbered from 0."""
         narrow = copy(self)
         narrow.data, narrow.levels = self.data.take_columns(pool), self.levels[pool]
@@ -111,7 +111,7 @@ class Trials:
         node_size: int = 0,
         candidates: int = 0,
         max_depth: int = UNLIMITED,
-    ) -> "Trial":
+    ) -> Trial:
         """Trials of the same `seed_offset` draw the same rows, which steadies their comparison."""
         candidates = candidates or self.candidates(len(features), node_size > 0)
         seed = (self.spec.seed << 20) + seed_offset + 1

@@ -123,7 +123,7 @@ def open_table(
     drop: Sequence[str] = (),
     model: Model | None = None,
     decimal: str | None = None,
-) -> "TableFile":
+) -> TableFile:
     """Split a file into cells with a row for each sample. The names given need not be in it."""
     _check_lists(samples=samples)
     if not isinstance(features_in_rows, bool | np.bool_ | None):

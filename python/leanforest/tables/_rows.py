@@ -40,7 +40,7 @@ class Rows(NamedTuple):
     def n_rows(self) -> int:
         return len(self.starts)
 
-    def select(self, rows: np.ndarray | slice) -> "Rows":
+    def select(self, rows: np.ndarray | slice) -> Rows:
         starts, lengths, numbers = self.starts[rows], self.lengths[rows], self.numbers[rows]
         return self._replace(starts=starts, lengths=lengths, numbers=numbers)
 
@@ -52,7 +52,7 @@ class Rows(NamedTuple):
     def first_cells(self) -> pa.Array:
         return pc.utf8_trim_whitespace(self.cells.take(self.starts))
 
-    def values(self, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def values(self, first: int | np.integer = 0) -> tuple[np.ndarray, np.ndarray]:
         """Return the row and the position of each cell that is not blank, from position `first`."""
         counts = np.maximum(self.lengths - first, 0)
         rows = np.repeat(np.arange(self.n_rows), counts)
@@ -61,7 +61,7 @@ class Rows(NamedTuple):
         is_filled = pc.binary_length(trimmed).to_numpy() > 0
         return rows[is_filled], positions[is_filled]
 
-    def without_empty(self) -> "Rows":
+    def without_empty(self) -> Rows:
         """Keep the rows that hold more than spaces and dashes. The first cell settles most."""
         rows = self.select(self.lengths > 0)
         is_kept = ~matches(rows.first_cells(), _BLANK_OR_DASHES)

@@ -45,9 +45,9 @@ impl Quantiles {
             // For each ranked row, the sum of its ranks and their number.
             let mut sums = memory::zeroed::<[f64; 2]>(ranked().len());
             let mut leaf_of = memory::zeroed::<u32>(n_rows);
-            for tree in start..trees.end.min(start + BATCH_TREES) {
+            for (tree, leaves) in (start..trees.end).zip(&self.trees[start..]).take(BATCH_TREES) {
                 job.check()?;
-                let (leaves, is_out) = (&self.trees[tree], sampling.out_of_bag(tree));
+                let is_out = sampling.out_of_bag(tree);
                 // For each leaf, the weight of all its rows and of those passed so far.
                 let mut totals = memory::zeroed::<[f64; 2]>(leaves.n_nodes());
                 for (node, [total, _]) in totals.iter_mut().enumerate() {

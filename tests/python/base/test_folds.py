@@ -74,5 +74,5 @@ def test_another_executor_gives_the_same_results(two_causes):
 
     with using_executor(pickled_and_reversed):
         elsewhere = results()
-    assert all(map(np.array_equal, elsewhere, results()))
+    assert all(map(np.array_equal, elsewhere, results(), strict=True))
     assert calls == [2, 3, 4]

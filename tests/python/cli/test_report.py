@@ -95,7 +95,7 @@ def test_every_kind_of_model_has_a_report_and_a_rerun_repeats_it(kind, n_classes
     table["y"] = pd.qcut(table["y"], n_classes, labels=False)
     table["flag"], table["day"] = (
         table["y"] > 0,
-        np.datetime64("2024-01-01") + table["y"].to_numpy(),
+        np.datetime64("2024-01-01") + table["y"].to_numpy("m8[D]"),
     )
     table.to_csv("data.csv", index=False)
     pages = []

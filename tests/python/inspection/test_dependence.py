@@ -6,9 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from packaging.version import parse as parse_version
 from sklearn import inspection
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
@@ -53,10 +51,9 @@ def test_dependence_has_scikit_learns_keys_grids_and_shapes(task):
     X = X[["a", "near_a", "count"]].to_numpy()
     model, _ = fitted(task, X, y)
     ours = lf.partial_dependence(model, X, [0, 1], "both", 5)
-    # From version 1.10, scikit-learn interpolates the percentiles at the grid's ends differently.
+    # scikit-learn interpolates the percentiles at the grid's ends differently.
     grid = inspection.partial_dependence(model, X, [0, 1], grid_resolution=5).grid_values
-    same_ends = parse_version(sklearn.__version__).release < (1, 10)
-    assert_allclose(ours.grid_values, grid, 0, 1e-9 if same_ends else 0.1)
+    assert_allclose(ours.grid_values, grid, 0, 0.1)
     grid = dict(enumerate(ours.grid_values))
     theirs = inspection.partial_dependence(model, X, [0, 1], kind="both", custom_values=grid)
     assert ours.keys() == theirs.keys()

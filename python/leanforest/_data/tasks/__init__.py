@@ -1,7 +1,6 @@
 """The kinds of target. A new kind is a subclass of `Task`, listed in `TASKS`."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
@@ -21,7 +20,6 @@ __all__ = [
     "fitted_task",
 ]
 
-Estimator = TypeVar("Estimator", bound=BaseEstimator)
 
 # By the name that users give.
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Regression, Classification)}
@@ -38,6 +36,8 @@ def fitted_task(model: BaseEstimator) -> Task:
     return next(filter(None, (task.of_model(model) for task in TASKS.values())), Regression())
 
 
-def estimator_for(task: type[Task], family: Iterable[type[Estimator]]) -> Estimator:
+def estimator_for[Estimator: BaseEstimator](
+    task: type[Task], family: Iterable[type[Estimator]]
+) -> Estimator:
     """Return the member of a family of estimators that is made for the task, with defaults."""
     return next(each for member in family if declared_task(each := member()) is task)

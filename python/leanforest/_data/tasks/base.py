@@ -52,7 +52,7 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def read(cls, y: Any, n_rows: int, owner: str) -> "Target":
+    def read(cls, y: Any, n_rows: int, owner: str) -> Target:
         """Validate and encode the user's y. `owner` names the estimator in messages."""
 
     @classmethod
@@ -68,7 +68,7 @@ class Task(ABC):
         """Return those that a forest has, as in scikit-learn."""
         return self.attributes()
 
-    def matches(self, other: "Task") -> bool:
+    def matches(self, other: Task) -> bool:
         """Whether encoded y means the same under both."""
         return type(self) is type(other)
 
