@@ -14,6 +14,7 @@ from leanforest._compat import StrOptions
 from leanforest._data.tasks import Classification, Regression, Task, estimator_for, fitted_task
 from leanforest._io.state import commit, require
 from leanforest._public import set_module
+from leanforest.blend._boosted import MOST_OUTPUTS
 from leanforest.blend._data import BlendData
 from leanforest.blend._fit import MEMBERS, fit_blend
 from leanforest.blend._links import link_for
@@ -23,7 +24,7 @@ from leanforest.boosting._linear import term_names, term_table
 from leanforest.inspection._explainers import ExplainedModel
 from leanforest.inspection._methods import Explanations
 
-_LINEAR_MEMBERS = {"ridge", "lasso"}
+_LINEAR_MEMBERS, _BOOSTED_MEMBERS = {"ridge", "lasso"}, {"lasso", "boosting"}
 # No probability is smaller, so its logarithm is finite and its complement is not 1.
 _LEAST_PROBABILITY = 1e-15
 
@@ -51,6 +52,11 @@ class Blend(Explanations, ExplainedModel):
         data = TrainingData.read(X, y, sample_weight, self._task, listed, owner)
         weights = data.weights(getattr(self, "class_weight", None))
         rows = BlendData.of(data, weights, draw_seed(self.random_state), self.n_jobs)
+        if set(names) <= _BOOSTED_MEMBERS and (count := rows.targets.shape[1]) > MOST_OUTPUTS:
+            raise ValueError(
+                f"members {names!r} take up to {MOST_OUTPUTS} classes or outputs, but y has "
+                f"{count}. Add 'ridge', 'forest' or 'kernel'."
+            )
         return commit(self, _attributes(rows, data.target.task, names))
 
     def _explainer(self) -> BlendScorer:
@@ -132,7 +138,7 @@ class BlendRegressor(Regressor, Blend):
     Attributes
     ----------
     weights_ : dict
-        Each member's share. They add up to 1, unless none beats the mean and all are 0.
+        Each member's share. They add up to 1, or are all 0 if the blend is a constant.
     coef_, intercept_ : ndarray, float
         Only if all members are linear. They are in the units of X and y.
     term_names_ : ndarray of str

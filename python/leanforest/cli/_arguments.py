@@ -78,7 +78,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_task(select)
     size = select.add_mutually_exclusive_group()
     size.add_argument(
-        "-k", type=_whole(1), help="how many features (default: the fewest that predict as well)"
+        "-k", type=_whole(1), help="how many features (default: chosen by held-out error)"
     )
     size.add_argument(
         "--max-k",

@@ -144,7 +144,7 @@ def shap_values(model: Model, X: Any) -> ShapValues:
     if not has_explainer(model):
         raise TypeError(
             "shap_values needs one of leanforest's tree models or blends, but got "
-            f"{type(model).__name__}. For a selector, call its own shap_values."
+            f"{type(model).__name__}. A selector of those has a shap_values method."
         )
     inputs, explainer = model_inputs(model), explainer_of(model)
     schema, matrix = inputs.schema, inputs.convert(X)

@@ -9,7 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leanforest._bagging.spec import ForestSpec
 from leanforest._base.parameters import seeded_copy
-from leanforest._base.training import FitArguments, TrainingData
+from leanforest._base.training import TrainingData
 from leanforest._data.conversion import take_features
 from leanforest._data.tasks import declared_task
 from leanforest.blend._data import BlendData
@@ -58,11 +58,7 @@ class FinalModel:
             return refit(spec, data, positions)
         if isinstance(self.kind, str):
             return fitted_blend(judge.for_final_model(panel), data.target.task, _MEMBERS[self.kind])
-        X = take_features(data.schema, data.X, positions, "final_model")
-        weights = data.weights(spec.class_weight)
-        return self._fitted_copy(
-            FitArguments(X, data.target.labels, weights if weights.size else None), spec.seed
-        )
+        return self._fitted_copy(spec, data, positions)
 
     def on_all_features(
         self, spec: ForestSpec, data: TrainingData, rows: BlendData
@@ -71,9 +67,18 @@ class FinalModel:
             return fitted_estimator(spec.plain(), data)
         return fitted_blend(rows, data.target.task, MEMBERS)
 
-    def _fitted_copy(self, rows: FitArguments, seed: int) -> BaseEstimator:
-        if rows.weighting and not has_fit_parameter(self.kind, "sample_weight"):
+    def _fitted_copy(
+        self, spec: ForestSpec, data: TrainingData, positions: np.ndarray
+    ) -> BaseEstimator:
+        model, weights = seeded_copy(self.kind, spec.seed), data.weights(spec.class_weight)
+        if weights.size and not has_fit_parameter(model, "sample_weight"):
             raise ValueError(
                 f"The rows are weighted, but the final_model {self.kind!r} takes no weights."
             )
-        return seeded_copy(self.kind, seed).fit(rows.X, rows.y, **rows.weighting)
+        listed = spec.for_columns(data.schema, positions).categorical_features
+        if isinstance(listed, list) and "categorical_features" in model.get_params():
+            model.set_params(categorical_features=listed)
+        X = take_features(data.schema, data.X, positions, "final_model")
+        return model.fit(
+            X, data.target.labels, **({"sample_weight": weights} if weights.size else {})
+        )

@@ -11,6 +11,8 @@ from leanforest.blend._terms import learn_terms
 from leanforest.selection._constraints import SelectionConstraints
 
 _POOL, _MOST_CELLS = 1000, 1 << 24
+# The squared correlation from which a term is a copy.
+_COPY = 1 - 1e-9
 _PASSES, _MOST_EXCHANGED = 3, 50
 
 
@@ -48,11 +50,14 @@ class LinearSearch:
         crossed = np.array([self._covariances[term] for term in terms]).reshape(
             -1, len(self._owners)
         )
+        # A copy of a chosen term would gain too, by undoing some of that term's shrinkage.
+        squares = np.outer(self._variances[terms], self._variances)
+        is_copy = (np.square(crossed) > _COPY * squares).any(axis=0)
         root = np.linalg.cholesky(crossed[:, terms] + shrinkage * np.eye(len(terms)))
         inverse = np.linalg.inv(root)
         crossed, explained = inverse @ crossed, inverse @ self._products[terms]
         left = np.maximum(self._variances - np.square(crossed).sum(axis=0), 0) + shrinkage
-        return np.square(self._products - crossed.T @ explained).sum(axis=1) / left
+        return np.square(self._products - crossed.T @ explained).sum(axis=1) / left * ~is_copy
 
     def _best(self, chosen: list[int], shrinkage: float, cost_weights: np.ndarray) -> int | None:
         """Return the feature that adds most. A category counts with its best level."""

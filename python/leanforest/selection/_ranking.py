@@ -46,12 +46,14 @@ class Ranker:
         constraints = self.constraints(spec, data, count)
         passes = ~explicitly_barred(spec, data.schema)
         n_open = int(np.count_nonzero(passes & constraints.affordable(constraints.always)))
+        passes[constraints.always] = True
+        # A screen has seen y, so a reference on what passes it would reproduce the noise.
+        kept = allowed = np.flatnonzero(passes)
         if self.screen is not None:
             passes &= data.correlations(spec.n_jobs) > self.screen
-        passes[constraints.always] = True
-        kept = np.flatnonzero(passes)
+            kept = np.union1d(np.flatnonzero(passes), constraints.always).astype(np.int64)
         rows = BlendData.of(data, data.weights(spec.class_weight), spec.seed, spec.n_jobs)
-        judge = Judge(rows, self.members, kept, n_open, len(constraints.always))
+        judge = Judge(rows, self.members, allowed, n_open, len(constraints.always))
         order, constraints, importance = self._by_forest(spec, data, constraints, count, kept)
         by_forest = Rankings([order], constraints, judge)
         if self.method == "search" and constraints.affordable(constraints.always).any():

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from leanforest._bagging.estimator import BaseForest
 from leanforest._bagging.spec import RegularizedSpec
 from leanforest._base import plotting
-from leanforest._base.estimator import Converted, check_fitted
+from leanforest._base.estimator import Converted, check_fitted, model_inputs
 from leanforest._base.parameters import SHARE, Constraints, count_from, shared_constraints
 from leanforest._base.support import Selector, selection_attributes
 from leanforest._base.task_guess import Decision, resolve_task
@@ -29,6 +29,7 @@ from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
 from leanforest._trees.model import fitted_ensemble
 from leanforest.blend._estimators import Blend
+from leanforest.boosting._linear import term_names, term_table
 from leanforest.inspection._common import as_list
 from leanforest.inspection._dependence import PartialDependence, partial_dependence, relabelled
 from leanforest.inspection._shap import ShapValues, shap_values
@@ -156,6 +157,15 @@ class BaseForestSelector(Selector):
     @property
     def intercept_(self) -> Any:
         return self._linear("intercept_")
+
+    @property
+    def term_names_(self) -> np.ndarray:
+        """What each of `coef_` belongs to. An array's columns have their training positions."""
+        names = self.get_feature_names_out()
+        if not hasattr(self.model_, "term_names_"):
+            return names
+        schema = replace(model_inputs(self.model_).schema, names=tuple(names))
+        return term_names(schema, term_table(schema))
 
     def _linear(self, name: str) -> Any:
         if not hasattr(model := self.model_, name):
@@ -338,7 +348,7 @@ class ForestSelector(BaseForestSelector):
         The final model, on the columns of `transform(X)`. If nothing is selected it is None, and
         `predict` gives the mean or the commonest class.
     coef_, intercept_ : ndarray, float
-        Those of a linear `model_`, in the columns' own units. `model_.term_names_` names them.
+        Those of a linear `model_`, in the columns' own units. `term_names_` names them.
     estimator_ : RandomForestRegressor, RandomForestClassifier or None
         A plain forest on the same columns.
     cost_ : float

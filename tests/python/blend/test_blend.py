@@ -104,6 +104,8 @@ def test_many_classes_and_one_with_a_single_row(rng):
     model = classifier().fit(X[150:], y[150:])
     assert model.score(X[:150], y[:150]) > 0.95 and model.weights_["boosting"] == 0
     assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+    with pytest.raises(ValueError, match="up to 10 classes or outputs, but y has 16"):
+        classifier("boosting").fit(X, y)
 
 
 def test_gaps_and_categories(mixed):

@@ -38,7 +38,7 @@ def test_a_linear_panel_has_the_true_coefficients_although_it_was_chosen_among_m
     X = pd.DataFrame(rng.normal(50, 10, (100, 2000))).add_prefix("g")
     y = 0.3 * X["g900"] - 0.2 * X["g7"] + 4 + rng.normal(0, 0.5, 100)
     model = selector(final_model="linear").fit(X, y)
-    assert list(model.model_.term_names_) == ["g7", "g900"]
+    assert list(model.term_names_) == ["g7", "g900"]
     assert_allclose(model.coef_, [-0.2, 0.3], rtol=0.06)
     assert_allclose(model.predict(X), model.transform(X) @ model.coef_ + model.intercept_)
 
@@ -57,10 +57,11 @@ def test_differences_between_collinear_columns_are_found(rng):
     assert {7, 30} < set(model.selected_features_) and model.score(X[200:], y[200:]) > 0.9
 
 
-def test_luck_is_not_taken_for_skill(rng):
+@pytest.mark.parametrize("screen", [None, 0.15])
+def test_luck_is_not_taken_for_skill(rng, screen):
     """Least squares on the same features has an R² of about -0.5."""
     X, y = rng.normal(size=(1100, 2000)), rng.normal(size=1100)
-    model = selector(10).fit(X[:100], y[:100])
+    model = selector(10, screen=screen).fit(X[:100], y[:100])
     plain = LinearRegression().fit(model.transform(X[:100]), y[:100])
     assert model.score(X[100:], y[100:]) > -0.12
     assert plain.score(model.transform(X[100:]), y[100:]) < -0.3
@@ -142,3 +143,19 @@ def test_a_flag_outranks_continuous_noise():
     table = selector(3).fit(*carriers(1)).to_frame()
     assert table["feature"][0] == "flag"
     assert table["importance"][0] > 4 * table["importance"][1:].abs().max()
+
+
+def test_coefficients_of_an_array_are_named_by_its_own_positions(rng):
+    X = rng.integers(3, size=(200, 7)).astype(float)
+    y, estimator = X[:, 3] + 3 * (X[:, 5] == 1), forest(categorical_features=[5])
+    for final_model in "linear", lf.BlendRegressor(["ridge"]):
+        model = ForestSelector(estimator, 2, final_model=final_model).fit(X, y)
+        assert [name.partition("=")[0] for name in model.term_names_] == ["x3", "x5", "x5", "x5"]
+        assert_allclose(model.coef_, [1, -1, 2, -1], atol=1e-3)
+
+
+def test_a_copy_does_not_take_the_place_of_a_weak_feature(rng):
+    X = rng.normal(size=(300, 6))
+    X[:, 1], X[:, 2] = X[:, 0], -2 * X[:, 0]
+    y = 3 * X[:, 0] + 0.1 * X[:, 4] + rng.normal(size=300)
+    assert selector(4, final_model="linear").fit(X, y).support_[3:].all()
