@@ -18,6 +18,12 @@ from leanforest._data.schema import Schema
 _PATIENCE_SECONDS = 1.0
 
 _default_threads: ContextVar[int | None] = ContextVar("default_threads", default=None)
+_is_one_of_many: ContextVar[bool] = ContextVar("is_one_of_many", default=False)
+
+
+def mark_as_one_of_many() -> None:
+    """Keep the calling thread, which belongs to a pool, from starting more threads."""
+    _is_one_of_many.set(True)
 
 
 @contextmanager
@@ -40,6 +46,8 @@ def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs` as scikit-learn does, except that None means every available core."""
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0; use None for all cores or 1 for a single one.")
+    if _is_one_of_many.get():
+        return 1
     cores = _available_cores(os.getpid())
     n_jobs = n_jobs or _default_threads.get()
     if n_jobs is None:

@@ -1,7 +1,7 @@
 """The boosted members: small trees, and single terms, whose path is close to the lasso's."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ MOST_OUTPUTS = 10
 _FEW_ROWS = 300
 _RATE, _SUBSAMPLE = 0.1, 0.7
 _TOLERANCE = 1e-3
+# Only as many folds as hold out this many rows, and at least two, choose the steps.
+_ENOUGH_HELD_OUT = 200
 
 # Fits, and returns the best number of steps with the model.
 _Learner = Callable[[Problem, FoldWeights], tuple[int, Part]]
@@ -93,14 +95,14 @@ def _boost(
 ) -> Member:
     """Take the mean number of steps at which the folds stop, so that no fold picks its own."""
     # Small fits share the threads out among them. A large one uses all, and answers Ctrl-C.
-    n_jobs, data = (
-        (data.n_jobs, replace(data, n_jobs=1)) if data.n_rows <= MOST_HELD_OUT else (1, data)
-    )
+    n_jobs = data.n_jobs if data.n_rows <= MOST_HELD_OUT else 1
     if all(pool is pools[0] for pool in pools):
         learners = [make_learner(data, pools[0])] * len(pools)
     else:
         learners = list(in_threads(lambda pool: make_learner(data, pool), pools, n_jobs))
     folds, trained = data.fold_masks(), data.fit_weights()
+
+    n_stopped = min(len(folds), max(2, math.ceil(_ENOUGH_HELD_OUT / folds[0].sum())))
 
     def boost_output(y: np.ndarray) -> list[Part]:
         stopped = Problem(y, steps.loss, 2, steps.most, _RATE, (steps.patience, _TOLERANCE))
@@ -108,7 +110,7 @@ def _boost(
         def stop(at: int) -> int:
             return learners[at](stopped, FoldWeights(trained[at], data.weights * folds[at]))[0]
 
-        stops = list(in_threads(stop, range(len(folds)), n_jobs))
+        stops = list(in_threads(stop, range(n_stopped), n_jobs))
         problem = stopped._replace(n_steps=round(sum(stops) / len(stops)), stopping=None)
         fits = range(len(trained))
         return list(

@@ -14,7 +14,8 @@ from leanforest.blend._threads import serial_blas
 # Each member's weight before any row is seen. The flexible ones need rows to earn theirs.
 _PRIOR = {"ridge": 1.0, "lasso": 1.0, "forest": 1.0, "boosting": 0.5, "kernel": 0.5}
 MEMBERS = tuple(_PRIOR)
-_FOREST = ForestSize(200, 100_000)
+# On few features the trees differ little, and fewer do as well.
+_FOREST, _NARROW_FOREST, _NARROW = ForestSize(200, 100_000), ForestSize(100, 100_000), 20
 
 
 class FittedBlend(NamedTuple):
@@ -29,11 +30,12 @@ class FittedBlend(NamedTuple):
 
 @serial_blas
 def fit_blend(
-    data: BlendData, names: Sequence[str] = MEMBERS, forest: ForestSize = _FOREST
+    data: BlendData, names: Sequence[str] = MEMBERS, forest: ForestSize | None = None
 ) -> FittedBlend:
     found: dict[str, Member | None] = {}
     if data.schema.n_features and data.n_rows >= N_FOLDS and np.ptp(data.targets, axis=0).any():
-        fitter = Members(data, forest)
+        usual = _FOREST if data.schema.n_features > _NARROW else _NARROW_FOREST
+        fitter = Members(data, forest or usual)
         found = {name: getattr(fitter, name)() for name in names}
     return blend_members(data, names, {name: member for name, member in found.items() if member})
 

@@ -15,8 +15,8 @@ _MOST_LEVELS = 12
 _FEWEST_CENTRES, _MOST_CENTRES, _TARGETS_PER_CENTRE = 64, 256, 8
 # The summed variance of the scaled terms: of the first fit, and of those that compete with it.
 _FIRST_SPREAD, _SPREADS = 0.5, (0.1, 0.5, 2.0)
-# The rows that choose the scales, and those that SHAP averages over.
-_TUNING_ROWS, _MOST_AVERAGED = 4000, 128
+# What the scales are chosen on, and the rows that SHAP averages over.
+_TUNING_ROWS, _TUNING_CENTRES, _MOST_AVERAGED = 1500, 128, 128
 
 
 class _Fit(NamedTuple):
@@ -39,18 +39,18 @@ def fit_kernel(data: BlendData) -> tuple[Kernel, np.ndarray] | None:
     centres = rng.normal(size=(n_centres, len(mixed))) @ mixed / np.sqrt(len(mixed))
 
     tuned = np.sort(rng.permutation(len(Z))[:_TUNING_ROWS])
-    few, Z_few = data.rows(tuned), Z[tuned]
+    few, Z_few, some = data.rows(tuned), Z[tuned], centres[:_TUNING_CENTRES]
 
     def fit(relevance: np.ndarray, spread: float) -> _Fit:
         stretch = np.sqrt(spread * relevance / (relevance @ variances))
-        return _Fit(stretch, _solve(few, Z_few * stretch, centres * stretch))
+        return _Fit(stretch, _solve(few, Z_few * stretch, some * stretch))
 
     first = fit(np.ones(terms.count), _FIRST_SPREAD)
-    slopes = _slopes(Z_few * first.stretch, centres * first.stretch, first.solution.coefficients)
+    slopes = _slopes(Z_few * first.stretch, some * first.stretch, first.solution.coefficients)
     relevance = (slopes / (slopes.max() or 1)) + 1e-6
     fits = [first, *(fit(relevance, spread) for spread in _SPREADS)]
     stretch, solution = min(fits, key=lambda each: each.solution.loss)
-    if few is not data:
+    if few is not data or len(some) < len(centres):
         solution = _solve(data, Z * stretch, centres * stretch)
     terms = terms._replace(scales=terms.scales / stretch)
     kernel = Kernel(terms, centres * stretch, solution.coefficients, solution.intercept, centres)

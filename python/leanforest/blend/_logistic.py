@@ -1,8 +1,9 @@
-"""Ridge-penalized logistic regression, for two classes or more, by Newton's method."""
+"""Ridge-penalized logistic regression, for two classes or more."""
 
 from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy.optimize import minimize
 
 from leanforest.blend._least_squares import Solution, Spectrum
 from leanforest.blend._links import Softmax
@@ -15,6 +16,8 @@ _CLEARLY_WORSE = 1.03
 _INTERCEPT_PENALTY = 1e-6
 # Convergence is quadratic, so a step that gains this little log-likelihood is the last.
 _LAST_DECREMENT = 1e-2
+# Of one row's loss in one class's score, once most rows are fitted well.
+_USUAL_CURVATURE = 0.003
 _MOST_STEPS, _MOST_HALVINGS = 50, 30
 
 
@@ -83,7 +86,7 @@ class _Logistic:
 
 
 def logistic_regression(spectrum: Spectrum, targets: np.ndarray, link: Softmax) -> Solution:
-    """Fit probabilities on the components, at the penalty with the lowest leave-one-out loss."""
+    """Fit the components by Newton's method, at the penalty with the lowest leave-one-out loss."""
     model, best = _Logistic(spectrum, targets, link), None
     coefficients = np.zeros((model.X.shape[1], targets.shape[1]))
     shares = np.average(targets, axis=0, weights=model.weights)
@@ -97,3 +100,46 @@ def logistic_regression(spectrum: Spectrum, targets: np.ndarray, link: Softmax) 
             break
     assert best is not None
     return best
+
+
+def logistic_in_folds(
+    spectrum: Spectrum, targets: np.ndarray, link: Softmax, folds: list[np.ndarray]
+) -> Solution:
+    """The same by L-BFGS, for too many coefficients. The first fold chooses the penalty."""
+    model = _Logistic(spectrum, targets, link)
+    X, squares = model.X, np.r_[model.weights.sum(), spectrum.squares]
+
+    def solve(penalty: float, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
+        penalties = np.r_[_INTERCEPT_PENALTY, np.full(len(spectrum.squares), penalty)][:, None]
+        # In these units the loss curves about equally in all directions.
+        units = 1 / np.sqrt(squares[:, None] * _USUAL_CURVATURE + penalties)
+
+        def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+            tried = scaled.reshape(start.shape) * units
+            scores = X @ tried
+            value = weights @ link.losses(scores, targets) + (penalties * tried**2).sum() / 2
+            gradient = X.T @ (weights[:, None] * (link.means(scores) - targets)) + penalties * tried
+            return value, (gradient * units).ravel()
+
+        options = {"ftol": 1e-4, "maxiter": 100}
+        found = minimize(
+            objective, (start / units).ravel(), jac=True, method="L-BFGS-B", options=options
+        )
+        return found.x.reshape(start.shape) * units
+
+    tried = np.zeros((X.shape[1], targets.shape[1]))
+    lowest, best, start = np.inf, 0.0, tried
+    for penalty in _PENALTIES[2:] * spectrum.squares.sum():
+        tried = solve(penalty, model.weights * ~folds[0], tried)
+        loss = (model.weights * folds[0]) @ link.losses(X @ tried, targets)
+        if loss < lowest:
+            lowest, best, start = loss, penalty, tried
+        elif not loss < _CLEARLY_WORSE * lowest:
+            break
+    coefficients = solve(best, model.weights, start)
+    held_out = X @ coefficients
+    for fold in folds:
+        # From zero, since any other start has seen these rows.
+        held_out[fold] = X[fold] @ solve(best, model.weights * ~fold, 0 * start)
+    loss = model.loss(held_out) / model.weights.sum()
+    return Solution(coefficients[1:], coefficients[0], held_out, loss, best)

@@ -1,6 +1,5 @@
 """The members of a blend, and the work that they share."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,6 +26,8 @@ class ForestSize(NamedTuple):
     most_draws: int
     # 0 leaves it to the number of features.
     n_candidates: int = 0
+    # Nodes with a smaller share of the draws are not split.
+    node_share: float = 0.0
 
 
 class Members:
@@ -71,7 +72,8 @@ class Members:
         draws, target = min(data.n_rows, self._forest.most_draws), data.core_target
         sampling = _core.Sampling(data.seed, data.n_rows, draws, data.weights, False)
         n_candidates = min(self._forest.n_candidates, n_features) or _screen.candidates(n_features)
-        limits = Limits(n_candidates, node_size=min(5, data.n_rows // 10))
+        node_size = max(min(5, draws // 10), int(self._forest.node_share * draws))
+        limits = Limits(n_candidates, node_size=node_size)
         forest = _core.grow_forest(
             self._table, target, sampling, limits, self._forest.n_trees, data.runner
         )[0]
@@ -93,7 +95,7 @@ class Members:
         ]
 
         def fit(at: int) -> Kernel | None:
-            narrow = replace(data.columns(chosen[at]), n_jobs=1)
+            narrow = data.columns(chosen[at])
             if (found := fit_kernel(narrow.rows(np.flatnonzero(fits[at])))) is None:
                 return None
             terms = found[0].terms

@@ -13,7 +13,7 @@ from leanforest.blend._least_squares import (
     by_leave_one_out,
 )
 from leanforest.blend._links import Softmax
-from leanforest.blend._logistic import logistic_regression
+from leanforest.blend._logistic import logistic_in_folds, logistic_regression
 
 # The solution is exact up to this many rows, or this many terms.
 _EXACT_ROWS, _EXACT_TERMS = 800, 2000
@@ -25,6 +25,8 @@ _GRAM_FOLDS = 20
 _LEAST_PENALTY = 0.02
 # Past these, classes are fitted by least squares, which is discriminant analysis.
 _LOGISTIC_COEFFICIENTS, _LOGISTIC_CELLS = 256, 1 << 27
+# Many classes need the logistic model all the same, unless the kernel can take every feature.
+_FEW_COMPONENTS = 64
 
 
 def solve_ridge(data: BlendData, design: Design) -> tuple[Solution, bool]:
@@ -36,6 +38,11 @@ def solve_ridge(data: BlendData, design: Design) -> tuple[Solution, bool]:
     is_small = count <= _LOGISTIC_COEFFICIENTS and count * data.n_rows <= _LOGISTIC_CELLS
     if isinstance(data.link, Softmax) and is_small:
         return spectrum.of_terms(logistic_regression(spectrum, data.targets, data.link)), True
+    n_components, n_outputs = len(spectrum.squares), data.targets.shape[1]
+    is_worth_it = n_outputs > 2 and n_components > _FEW_COMPONENTS
+    if isinstance(data.link, Softmax) and is_worth_it and count * data.n_rows <= _LOGISTIC_CELLS:
+        solution = logistic_in_folds(spectrum, data.targets, data.link, data.fold_masks())
+        return spectrum.of_terms(solution), True
     return spectrum.of_terms(by_leave_one_out(spectrum, data.targets)), data.link.is_identity
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
-from leanforest._base.runner import thread_count
+from leanforest._base.runner import mark_as_one_of_many, thread_count
 
 
 @cache
@@ -52,7 +52,7 @@ def in_threads[Item, Result](
     if (n_threads := min(thread_count(n_jobs), len(items))) < 2:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(n_threads) as pool:
+    with ThreadPoolExecutor(n_threads, initializer=mark_as_one_of_many) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
             pending.append(pool.submit(function, item))

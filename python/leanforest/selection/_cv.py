@@ -1,7 +1,6 @@
 """Choosing the number of features too, with an error that the choice has not seen."""
 
 from dataclasses import replace
-from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -59,16 +58,17 @@ def _score_fold(shared: _FoldInputs, fold: Fold) -> np.ndarray:
         variance = np.square(shares * (losses - shares @ losses)).sum()
         return shared.scorer(model, test._replace(X=X)), shares @ losses, variance
 
-    @cache
-    def on_panel(panel: tuple[int, ...]) -> tuple[float, float, float]:
-        if not panel:
-            return scores(fit_baseline(spec.task, train), test.X)
-        model = final_model.on_panel(spec, data, rankings.judge, list(panel))
-        return scores(model, take_features(data.schema, test.X, np.array(panel), spec.owner))
-
-    found = [on_panel(tuple(sorted(rankings.panel(size)))) for size in shared.sizes]
+    panels = [tuple(sorted(rankings.panel(size))) for size in shared.sizes]
+    distinct = [list(panel) for panel in dict.fromkeys(panels) if panel]
+    found: dict[tuple[int, ...], tuple[float, float, float]] = (
+        {(): scores(fit_baseline(spec.task, train), test.X)} if () in panels else {}
+    )
+    models = final_model.on_panels(spec, data, rankings.judge, distinct)
+    for panel, model in zip(distinct, models, strict=True):
+        X = take_features(data.schema, test.X, np.array(panel), spec.owner)
+        found[tuple(panel)] = scores(model, X)
     on_all = final_model.on_all_features(spec, data, rankings.judge.data)
-    return np.array([*found, scores(on_all, test.X)])
+    return np.array([*map(found.get, panels), scores(on_all, test.X)])
 
 
 def _mean_losses(found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

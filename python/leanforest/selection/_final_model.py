@@ -1,6 +1,8 @@
 """The model that predicts from a panel, and the one on all features that it is compared with."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,10 @@ from leanforest._base.parameters import seeded_copy
 from leanforest._base.training import TrainingData
 from leanforest._data.conversion import take_features
 from leanforest._data.tasks import declared_task
-from leanforest.blend._data import BlendData
+from leanforest.blend._data import MOST_HELD_OUT, BlendData
 from leanforest.blend._estimators import fitted_blend
 from leanforest.blend._fit import MEMBERS
+from leanforest.blend._threads import in_threads
 from leanforest.forest._families import fitted_estimator
 from leanforest.selection._forests import refit
 from leanforest.selection._judge import Judge
@@ -46,19 +49,28 @@ class FinalModel:
         return isinstance(self.kind, str) and self.kind == "forest"
 
     @property
+    def is_blend(self) -> bool:
+        return isinstance(self.kind, str) and self.kind in _MEMBERS
+
+    @property
     def judges(self) -> tuple[str, ...]:
         return _JUDGES[self.kind if isinstance(self.kind, str) else "blend"]
 
-    def on_panel(
-        self, spec: ForestSpec, data: TrainingData, judge: Judge, panel: list[int]
-    ) -> BaseEstimator:
-        """Return the model, which reads the panel's columns in their training order."""
-        positions = np.sort(panel)
-        if self.is_forest:
-            return refit(spec, data, positions)
-        if isinstance(self.kind, str):
-            return fitted_blend(judge.for_final_model(panel), data.target.task, _MEMBERS[self.kind])
-        return self._fitted_copy(spec, data, positions)
+    def on_panels(
+        self, spec: ForestSpec, data: TrainingData, judge: Judge, panels: list[list[int]]
+    ) -> Iterator[BaseEstimator]:
+        """Yield each panel's model, which reads its columns in their training order."""
+        if not self.is_blend:
+            fit = refit if self.is_forest else self._fitted_copy
+            return (fit(spec, data, np.sort(panel)) for panel in panels)
+        blend = partial(fitted_blend, task=data.target.task, names=_MEMBERS[self.kind])
+        rows = map(judge.for_final_model, panels)
+        # One small blend cannot keep all threads busy, but several can.
+        return (
+            in_threads(blend, list(rows), spec.n_jobs)
+            if data.n_rows <= MOST_HELD_OUT
+            else map(blend, rows)
+        )
 
     def on_all_features(
         self, spec: ForestSpec, data: TrainingData, rows: BlendData

@@ -18,7 +18,7 @@ from leanforest.blend._screen import candidates
 from leanforest.selection._trials import MOST_DRAWS
 
 _REFERENCE_MEMBERS = "ridge", "lasso", "forest", "boosting"
-_QUICK_TREES = 48
+_QUICK_TREES, _QUICK_NODES = 48, 0.004
 # The share of the noise's variance that a selection may fit by chance.
 _HARMLESS_LUCK = 0.03
 # The reference is wrong in its own ways, so some of y always stays.
@@ -81,7 +81,7 @@ class Judge:
         of candidates, or a useless feature would help by raising that.
         """
         panel = data.columns(sorted(features)).sampled()
-        forest = ForestSize(_QUICK_TREES, MOST_DRAWS, candidates(largest))
+        forest = ForestSize(_QUICK_TREES, MOST_DRAWS, candidates(largest), _QUICK_NODES)
         return panel.error(fit_blend(panel, self.members, forest).held_out)
 
     def for_final_model(self, features: Sequence[int]) -> BlendData:

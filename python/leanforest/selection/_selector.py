@@ -118,8 +118,8 @@ class BaseForestSelector(Selector):
             "_losses_without": judge.losses_without(selected),
         }
         if selected and not plan.final_model.is_forest:
-            fitted["_model"] = plan.final_model.on_panel(spec, data, judge, selected)
-            fitted["_is_blend"] = isinstance(self.final_model, str)
+            (fitted["_model"],) = plan.final_model.on_panels(spec, data, judge, [selected])
+            fitted["_is_blend"] = plan.final_model.is_blend
         fitted |= data.target.task.attributes() | plan.decision.attributes()
         if self.budget is not None:
             fitted["cost_"] = float(constraints.costs[selected].sum())

@@ -65,12 +65,25 @@ def test_logistic_regression_is_scikit_learns(rng, n_classes):
         link, targets = Sigmoid(), targets[:, 1:]
     spectrum = Spectrum(ArrayDesign(Z), weights)
     found = spectrum.of_terms(_logistic.logistic_regression(spectrum, targets, link))
-    theirs = LogisticRegression(C=1 / found.penalty, tol=1e-10, max_iter=999)
+    theirs = LogisticRegression(alpha=found.penalty, tol=1e-10, max_iter=999)
     assert_allclose(found.coefficients, theirs.fit(Z, labels, weights).coef_.T, atol=5e-3)
     for row in range(0, 150, 15):
         theirs.fit(Z, labels, weights * (np.arange(150) != row))
         left_out = link.all_outputs(link.means(found.held_out[[row]]))
         assert_allclose(left_out, theirs.predict_proba(Z[[row]]), atol=5e-3)
+
+
+def test_many_classes_on_many_terms_are_scikit_learns_too(rng):
+    labels = np.arange(400) % 8
+    Z = rng.normal(size=(8, 80))[labels] * 0.3 + rng.normal(size=(400, 80))
+    Z, folds = Z - Z.mean(axis=0), [np.arange(400) // 80 == at for at in range(5)]
+    spectrum = Spectrum(ArrayDesign(Z), np.ones(400))
+    found = _logistic.logistic_in_folds(spectrum, np.eye(8)[labels], Softmax(), folds)
+    ours = Softmax().means(Z @ spectrum.of_terms(found).coefficients + found.intercept)
+    theirs = LogisticRegression(alpha=found.penalty).fit(Z, labels)
+    assert_allclose(ours, theirs.predict_proba(Z), atol=0.03)
+    left_out = theirs.fit(Z[~folds[2]], labels[~folds[2]]).predict_proba(Z[folds[2]])
+    assert_allclose(Softmax().means(found.held_out[folds[2]]), left_out, atol=0.03)
 
 
 def test_coefficients_are_in_the_columns_units(rng):
@@ -132,6 +145,6 @@ def test_on_genotypes_it_is_gblup_and_they_stay_packed(rng, as_genotypes):
         tracemalloc.stop()
     # Less than the calls would take as single floats, and it does not grow with the variants.
     assert peak < 2.5 * counts.size
-    Z = scale(counts.astype(np.float32))
+    Z = scale(counts.astype(np.float64))
     gblup = RidgeCV(np.logspace(3, 6, 13)).fit(Z, y).predict(Z)
     assert np.sqrt(np.mean((predicted - gblup) ** 2)) < 0.05 * gblup.std()

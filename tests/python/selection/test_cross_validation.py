@@ -117,3 +117,8 @@ def test_scoring_with_weights_and_an_empty_selection(two_causes, rng):
     expected = mean_absolute_error(y[:90], mean, sample_weight=weights[:90])
     assert selector.n_features_ == 0 and selector.cv_scores_[0] == pytest.approx(-expected)
     assert selector.plot().get_ylabel() == "Held-out mean absolute error"
+
+
+def test_threads_change_no_score(two_causes):
+    one, three = (ForestSelectorCV(forest(), 5, 2, n_jobs=n).fit(*two_causes) for n in (1, 3))
+    np.testing.assert_equal(one.cv_results_, three.cv_results_)
