@@ -14,8 +14,11 @@ _EVERY_SIZE = 30
 _POWERS = np.array([0.25, 0.5, 1, 2, 3, 5])
 _FREE_SIZES = 6
 _FLOOR = 0.01
-# In standard errors: what a feature must gain, and the most that all those left out may.
-_PRICE, _MOST_LOST = 0.2, 2.0
+# In standard errors: what the first feature must gain, and how much more each further one. The rise
+# keeps a straight decline from giving either the smallest k or the largest.
+_PRICE, _RISE = 0.15, 1 / 60
+# The most that all the features left out may gain.
+_MOST_LOST = 2.0
 
 
 def sizes_to_try(fewest: int, most: int) -> list[int]:
@@ -74,5 +77,5 @@ def chosen_place(sizes: np.ndarray, losses: np.ndarray, errors: np.ndarray) -> i
     curve, error = smoothed(sizes, losses), np.median(errors[losses <= np.median(losses)])
     # Differences that rounding makes are none.
     error = max(error, 1e-9 * unit_of(losses))
-    worth_it = np.argmin(curve + _PRICE * error * sizes)
+    worth_it = np.argmin(curve + error * sizes * (_PRICE + _RISE * sizes / 2))
     return int(max(worth_it, np.argmax(curve <= curve[-1] + _MOST_LOST * error)))
