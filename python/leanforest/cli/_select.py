@@ -11,8 +11,8 @@ from leanforest.cli._delivery import deliver
 from leanforest.cli._evaluation import Evaluation
 from leanforest.cli._folder import check_folder
 from leanforest.cli._results import Results
+from leanforest.selection._base import BaseForestSelector
 from leanforest.selection._forests import default_forest
-from leanforest.selection._selector import BaseForestSelector
 
 log = logging.getLogger(__name__)
 

@@ -25,7 +25,7 @@ from leanforest._data.scale import unit_of
 from leanforest._data.tasks import Target
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
-from leanforest.selection._selector import SHARED_CONSTRAINTS, BaseForestSelector, Plan
+from leanforest.selection._base import SHARED_CONSTRAINTS, BaseForestSelector, Plan
 from leanforest.selection._size import chosen_place, sizes_to_try, squared_errors
 
 # These are reported, but the proper score chooses k. Accuracy would overlook a rare class.

@@ -24,9 +24,10 @@ from leanforest._data.tasks import TASKS, declared_task
 from leanforest._data.weights import or_ones
 from leanforest._io.state import commit, is_array, require
 from leanforest._public import set_module
+from leanforest.selection._base import BaseForestSelector
 from leanforest.selection._forests import default_forest
 from leanforest.selection._screen import CorrelationScreen
-from leanforest.selection._selector import BaseForestSelector, ForestSelector, choose_features
+from leanforest.selection._selector import ForestSelector, choose_features
 
 
 class _ResampleInputs(NamedTuple):
