@@ -1,6 +1,7 @@
 """The benchmark harness runs, and the published figures follow from its result files."""
 
 import sys
+from statistics import geometric_mean
 
 import pytest
 from support.paths import ROOT
@@ -9,7 +10,7 @@ from support.paths import ROOT
 sys.path.append(str(ROOT))
 
 from benches.__main__ import PUBLISHED, main
-from benches.datasets import TABLES, TUNED
+from benches.datasets import PANEL_TABLES, SIMULATED_PANEL_TABLES, TABLES, TUNED
 from benches.harness import report, results
 from benches.harness.results import Key, Result
 from benches.harness.runner import median_interval
@@ -72,3 +73,31 @@ def test_the_manuals_summary_follows_from_the_results():
 def test_the_readmes_ratios_follow_from_the_untuned_tables(job, operation):
     mean, worst = report.mean_and_worst(report.ratios_by_operation(published("untuned"))[operation])
     assert f"| {job} | {mean} | {worst} |" in (ROOT / "README.md").read_text("utf-8")
+
+
+def quality_lines(operation, methods):
+    ratios = report.error_ratios(published("selection"))
+    for label, tables in {
+        "Set aside": PANEL_TABLES.keys() - TUNED,
+        "Used in the design": PANEL_TABLES.keys() & TUNED,
+        "Simulated": SIMULATED_PANEL_TABLES.keys(),
+    }.items():
+        rows = {table: ratios[Key(operation, table, 1)] for table in tables}
+        means = [
+            geometric_mean(row[name] for row in rows.values()) for name in [*methods, report.BEST]
+        ]
+        worst = max(rows, key=lambda table: rows[table][report.BEST])
+        figures = " | ".join(f"{mean:.3f}" for mean in means)
+        yield f"| {label} | {len(rows)} | {figures} | {rows[worst][report.BEST]:.3f} {worst} |"
+
+
+@pytest.mark.parametrize(
+    ("operation", "methods"),
+    [
+        ("panel", ["lasso", "abess", "elimination", "mRMR", "boosted", "guided"]),
+        ("all_features", ["ridge", "lasso", "forest"]),
+    ],
+)
+def test_the_manuals_quality_tables_follow_from_the_results(operation, methods):
+    lines = "\n".join(quality_lines(operation, methods))
+    assert lines in (ROOT / "docs" / "selection.md").read_text("utf-8")

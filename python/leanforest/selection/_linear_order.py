@@ -86,4 +86,13 @@ class LinearSearch:
                     chosen[at] = best
             if chosen == before:
                 break
-        return chosen
+        return chosen if chosen == features else self._by_entry(chosen, shrinkage)
+
+    def _by_entry(self, features: list[int], shrinkage: float) -> list[int]:
+        """Order these features as forward selection among them alone would."""
+        ordered = list(self._constraints.always)
+        while left := [feature for feature in features if feature not in ordered]:
+            gains = np.zeros(len(self._constraints.costs))
+            np.maximum.at(gains, self._owners, self._gains(ordered, shrinkage))
+            ordered.append(left[gains[left].argmax()])
+        return ordered

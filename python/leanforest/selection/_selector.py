@@ -12,8 +12,6 @@ from leanforest._public import set_module
 from leanforest.selection._base import SHARED_CONSTRAINTS, BaseForestSelector, Plan
 from leanforest.selection._search import Rankings
 
-_IMPORTANCE_LABEL = "Rise in held-out error without the feature (share of the error without any)"
-
 
 @set_module("leanforest")
 class ForestSelector(BaseForestSelector):
@@ -105,11 +103,8 @@ class ForestSelector(BaseForestSelector):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw what the model loses without each selected feature, and return the axes."""
-        title = (
-            "Importance in the refitted forest"
-            if self._losses_without is None
-            else _IMPORTANCE_LABEL
-        )
+        is_stored = self._losses_without is not None
+        title = "Held-out loss without the feature" if is_stored else "Importance in the forest"
         return plotting.ranking(ax, self.selected_features_, self._importances(), title)
 
 

@@ -159,3 +159,12 @@ def test_a_copy_does_not_take_the_place_of_a_weak_feature(rng):
     X[:, 1], X[:, 2] = X[:, 0], -2 * X[:, 0]
     y = 3 * X[:, 0] + 0.1 * X[:, 4] + rng.normal(size=300)
     assert selector(4, final_model="linear").fit(X, y).support_[3:].all()
+
+
+def test_exchanged_features_are_put_back_in_order(rng):
+    """Column 0 is a proxy that enters first, and then gives way to the weakest of its parts."""
+    X = rng.normal(size=(3000, 8))
+    y = X[:, 1:5] @ [1.6, 1.4, 1.2, 1.0] + rng.normal(0, 0.3, 3000)
+    X[:, 0] = X[:, 1:5] @ [1.6, 1.4, 1.2, 1.0] + rng.normal(0, 3.3, 3000)
+    assert list(selector(1, final_model="linear").fit(X, y).selected_features_) == [0]
+    assert list(selector(4, final_model="linear").fit(X, y).selected_features_) == [1, 2, 3, 4]
