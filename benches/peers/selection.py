@@ -76,7 +76,7 @@ def lasso(study: Study) -> Predictor:
     if study.X.shape[1] < len(study.y):
         model.set_params(alphas=60, eps=1e-4, tol=1e-3)
     if study.classification:
-        # With many classes, the usual solver's Gram matrix takes hours.
+        # With many classes, the usual solver's Gram matrix is far too large.
         solver = "auto" if study.y.max() == 1 else "newton-cd"
         model = _logistic(study, np.logspace(2.5, -1.5, 9), l1_ratios=[1], tol=1e-3, solver=solver)
     return study.predictor(make_pipeline(StandardScaler(), model))

@@ -26,7 +26,6 @@ class _Logistic:
         components = np.vstack(list(spectrum.by_rows(lambda _, A: A)))
         self.X = np.asfortranarray(np.column_stack([np.ones(len(targets)), components]))
         self.targets, self.weights, self.link = targets, spectrum.weights, link
-        self._pairs = list(combinations_with_replacement(range(targets.shape[1]), 2))
 
     def loss(self, scores: np.ndarray) -> float:
         return self.weights @ self.link.losses(scores, self.targets)
@@ -42,7 +41,7 @@ class _Logistic:
         """With the coefficients ordered by output, and then by column."""
         width, n_outputs = self.X.shape[1], second.shape[1]
         blocks = np.empty((n_outputs, width, n_outputs, width))
-        for a, b in self._pairs:
+        for a, b in combinations_with_replacement(range(n_outputs), 2):
             blocks[a, :, b] = blocks[b, :, a] = (self.X.T * second[:, a, b]) @ self.X
         return blocks.reshape(n_outputs * width, -1) + np.diag(np.tile(penalties, n_outputs))
 
@@ -76,7 +75,7 @@ class _Logistic:
         width, n_outputs = coefficients.shape
         inverse = np.linalg.inv(hessian).reshape(n_outputs, width, n_outputs, width)
         spread = np.empty_like(second)
-        for a, b in self._pairs:
+        for a, b in combinations_with_replacement(range(n_outputs), 2):
             spread[:, a, b] = spread[:, b, a] = (self.X @ inverse[a, :, b] * self.X).sum(axis=1)
         scores, first = self.X @ coefficients, self._derivatives(coefficients)[0]
         if n_outputs == 1:

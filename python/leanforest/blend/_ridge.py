@@ -34,15 +34,14 @@ def solve_ridge(data: BlendData, design: Design) -> tuple[Solution, bool]:
     if data.n_rows > _EXACT_ROWS and design.n_terms > min(data.n_rows, _EXACT_TERMS):
         return _iterated(data, design), data.link.is_identity
     spectrum = Spectrum(design, data.weights)
-    count = (len(spectrum.squares) + 1) * data.targets.shape[1]
-    is_small = count <= _LOGISTIC_COEFFICIENTS and count * data.n_rows <= _LOGISTIC_CELLS
-    if isinstance(data.link, Softmax) and is_small:
-        return spectrum.of_terms(logistic_regression(spectrum, data.targets, data.link)), True
     n_components, n_outputs = len(spectrum.squares), data.targets.shape[1]
-    is_worth_it = n_outputs > 2 and n_components > _FEW_COMPONENTS
-    if isinstance(data.link, Softmax) and is_worth_it and count * data.n_rows <= _LOGISTIC_CELLS:
-        solution = logistic_in_folds(spectrum, data.targets, data.link, data.fold_masks())
-        return spectrum.of_terms(solution), True
+    count = (n_components + 1) * n_outputs
+    if isinstance(data.link, Softmax) and count * data.n_rows <= _LOGISTIC_CELLS:
+        if count <= _LOGISTIC_COEFFICIENTS:
+            return spectrum.of_terms(logistic_regression(spectrum, data.targets, data.link)), True
+        if n_outputs > 2 and n_components > _FEW_COMPONENTS:
+            solution = logistic_in_folds(spectrum, data.targets, data.link, data.fold_masks())
+            return spectrum.of_terms(solution), True
     return spectrum.of_terms(by_leave_one_out(spectrum, data.targets)), data.link.is_identity
 
 

@@ -60,9 +60,9 @@ def _score_fold(shared: _FoldInputs, fold: Fold) -> np.ndarray:
 
     panels = [tuple(sorted(rankings.panel(size))) for size in shared.sizes]
     distinct = [list(panel) for panel in dict.fromkeys(panels) if panel]
-    found: dict[tuple[int, ...], tuple[float, float, float]] = (
-        {(): scores(fit_baseline(spec.task, train), test.X)} if () in panels else {}
-    )
+    found: dict[tuple[int, ...], tuple[float, float, float]] = {}
+    if () in panels:
+        found[()] = scores(fit_baseline(spec.task, train), test.X)
     models = final_model.on_panels(spec, data, rankings.judge, distinct)
     for panel, model in zip(distinct, models, strict=True):
         X = take_features(data.schema, test.X, np.array(panel), spec.owner)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leanforest._bagging.spec import ForestSpec
 from leanforest._base.parameters import seeded_copy
-from leanforest._base.training import TrainingData
+from leanforest._base.training import FitArguments, TrainingData
 from leanforest._data.conversion import take_features
 from leanforest._data.tasks import declared_task
 from leanforest.blend._data import MOST_HELD_OUT, BlendData
@@ -91,6 +91,5 @@ class FinalModel:
         if isinstance(listed, list) and "categorical_features" in model.get_params():
             model.set_params(categorical_features=listed)
         X = take_features(data.schema, data.X, positions, "final_model")
-        return model.fit(
-            X, data.target.labels, **({"sample_weight": weights} if weights.size else {})
-        )
+        rows = FitArguments(X, data.target.labels, weights if weights.size else None)
+        return model.fit(rows.X, rows.y, **rows.weighting)

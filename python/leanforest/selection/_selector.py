@@ -35,8 +35,8 @@ class ForestSelector(BaseForestSelector):
     method : "search" or "guided"
         "guided" is the published recipe: the most important features of `estimator`.
     screen : float or None
-        First drop the columns that a `CorrelationScreen` with this threshold would. That saves
-        time on very wide tables, but loses features that matter only in combination.
+        First drop the columns that a `CorrelationScreen` with this threshold would. That speeds
+        the search, though not its reference, and loses features that matter only in combination.
     final_model : "blend", "linear", "forest" or an estimator
         What predicts from the selection, and what the search chooses features for. "linear" is
         ridge or logistic regression. If `estimator` has `monotonic_cst`, a blend is its forest.
